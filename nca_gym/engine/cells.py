@@ -1,0 +1,71 @@
+"""The cells of one grid, as a list."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nca_gym.model import ALPHA, MATURE, Architecture
+
+
+class Cells(NamedTuple):
+    """Every cell that has an owner; all others are zero. Never changed in place, so worlds can share them."""
+
+    places: np.ndarray  # (n, 2) int32 (x, y), all different
+    owners: np.ndarray  # (n,) int32, from 1
+    values: np.ndarray  # (n, channels) float32
+
+    @classmethod
+    def none(cls, channels: int) -> "Cells":
+        return cls(np.zeros((0, 2), np.int32), np.zeros(0, np.int32), np.zeros((0, channels), np.float32))
+
+    @classmethod
+    def seed(cls, architecture: Architecture, x: int, y: int, owner: int = 1, identity: float = 1.0) -> "Cells":
+        values = np.zeros((1, architecture.channels), np.float32)
+        values[0, ALPHA:] = 1
+        if architecture.identity_channel is not None:
+            values[0, architecture.identity_channel] = identity
+        return cls(np.array([[x, y]], np.int32), np.array([owner], np.int32), values)
+
+    @classmethod
+    def from_grid(cls, state: np.ndarray, owners: np.ndarray) -> "Cells":
+        """The cells of a (channels, height, width) state whose owner is not 0."""
+        y, x = np.nonzero(owners)
+        values = np.ascontiguousarray(state[:, y, x].T, np.float32)
+        return cls(np.stack([x, y], axis=1).astype(np.int32), owners[y, x].astype(np.int32), values)
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.places[:, 0]
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.places[:, 1]
+
+    def where(self, chosen: np.ndarray) -> "Cells":
+        return Cells(self.places[chosen], self.owners[chosen], self.values[chosen])
+
+    def mature(self) -> "Cells":
+        """The visible cells, which keep their neighbours alive."""
+        return self.where(self.values[:, ALPHA] > MATURE)
+
+    def inside(self, height: int, width: int) -> "Cells":
+        return self.where((self.x >= 0) & (self.x < width) & (self.y >= 0) & (self.y < height))
+
+    def outside_circle(self, x: float, y: float, radius: float) -> "Cells":
+        return self.where(np.hypot(self.x - x, self.y - y) > radius)
+
+    def shifted(self, dx: int, dy: int) -> "Cells":
+        return Cells(self.places + np.array([dx, dy], np.int32), self.owners, self.values)
+
+    def overlaid(self, top: "Cells") -> "Cells":
+        """These cells and those of `top`, which win where both have one."""
+        covered = np.isin(self.places.view(np.int64)[:, 0], top.places.view(np.int64)[:, 0])
+        return Cells(*map(np.concatenate, zip(self.where(~covered), top, strict=True)))
+
+    def window(self, left: int, top: int, height: int, width: int, channels: int | None = None) -> np.ndarray:
+        """A (height, width, channels) picture of the first channels, with (left, top) as its first cell."""
+        cells = self.shifted(-left, -top).inside(height, width)
+        values = cells.values[:, :channels]
+        picture = np.zeros((height, width, values.shape[1]), np.float32)
+        picture[cells.y, cells.x] = values
+        return picture

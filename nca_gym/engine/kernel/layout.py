@@ -1,0 +1,81 @@
+"""The arrays that the kernel works on.
+
+Cells are rows of a list. Row 0 is all zeros and stands for every absent cell, so neighbours are read without a test.
+A cell's place is one number, its spot, and `Work.index[spot]` is its row. Rows of channels are padded to whole vectors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nca_gym.jit import inlined
+
+MAX_SIDE = 4096
+STRIDE = MAX_SIDE + 16  # spots per line: a margin, and an odd number of cache lines so that lines do not collide
+BLOCK = 48  # cells that go through the network together; a multiple of every tile's height
+
+LIVE, KEPT, ASKED = 1, 2, 4  # flags: alive before the update; also after it; dead, but its update was needed
+
+
+class Network(NamedTuple):
+    """Weights, or their gradients."""
+
+    filters: np.ndarray  # [3 * tap + filter, channel]
+    weights: np.ndarray  # [layer, input, output]; input f * channels + c of layer 0 is filter f of channel c
+    biases: np.ndarray  # [layer, 0, output]
+    widths: np.ndarray
+
+
+class Conditions(NamedTuple):
+    """Everything but cells, weights and goals that a step depends on. An empty mask is no mask."""
+
+    height: int
+    width: int
+    seed: int
+    time: int
+    fire_rate: float
+    goal_dropout: float
+    fire_mask: np.ndarray
+    goal_mask: np.ndarray
+    walls: np.ndarray
+
+
+class Work(NamedTuple):
+    """One thread's scratch. `index` is all zeros between calls."""
+
+    index: np.ndarray  # [spot]
+    spots: np.ndarray  # [row]
+    owners: np.ndarray  # [row]
+    values: np.ndarray  # [row, channel]: the state going forward, its gradient going back
+    neighbours: np.ndarray  # [cell of the block, tap]
+    perceived: np.ndarray  # [cell of the block, input]
+    updates: np.ndarray  # [cell of the block, channel]
+
+
+class Tape(NamedTuple):
+    """What each step leaves for the backward pass. Steps follow one another, or overwrite if nothing is recorded."""
+
+    spots: np.ndarray  # [row]
+    flags: np.ndarray  # [row]
+    receivers: np.ndarray  # [row]: the owner whose goal the cell received, or 0
+    inputs: np.ndarray  # [row, channel]: state plus goal
+    unclamped: np.ndarray  # [row, channel]: state plus update
+    fired: np.ndarray  # [fired cell]: its row
+    hidden: np.ndarray  # [layer, fired cell, unit]
+    starts: np.ndarray  # [step, (first row, first fired cell)]
+
+
+@inlined
+def spot_at(x: int, y: int) -> int:
+    return (y + 1) * STRIDE + x + 1
+
+
+@inlined
+def place_of(spot: int) -> tuple[int, int]:
+    return spot % STRIDE - 1, spot // STRIDE - 1
+
+
+@inlined
+def neighbour(spot: int, tap: int) -> np.uint32:
+    """The spot of tap 0 to 8 of the 3×3 neighbourhood, in reading order. Unsigned, which makes it a cheaper index."""
+    return np.uint32(spot + (tap // 3 - 1) * STRIDE + tap % 3 - 1)

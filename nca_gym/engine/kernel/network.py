@@ -1,0 +1,117 @@
+"""Perception and the MLP on one block of cells, forward and backward."""
+
+from typing import Any
+
+import numpy as np
+
+from nca_gym.engine.kernel import matmul
+from nca_gym.engine.kernel.layout import BLOCK, Network, Work, neighbour
+from nca_gym.engine.kernel.vectors import LANES, add, load, multiply_add, splat, store
+from nca_gym.jit import helper, inlined
+
+
+@inlined
+def _load_three(matrix: np.ndarray, row: int, column: int) -> Any:
+    return load(matrix, row, column), load(matrix, row + 1, column), load(matrix, row + 2, column)
+
+
+@inlined
+def _add_scaled(sums: Any, scale: Any, terms: Any) -> Any:
+    a, b, c = sums
+    return multiply_add(scale, terms[0], a), multiply_add(scale, terms[1], b), multiply_add(scale, terms[2], c)
+
+
+@inlined
+def _store_side_by_side(matrix: np.ndarray, row: int, column: int, spacing: int, vectors: Any) -> None:
+    store(matrix, row, column, vectors[0])
+    store(matrix, row, column + spacing, vectors[1])
+    store(matrix, row, column + 2 * spacing, vectors[2])
+
+
+@helper
+def perceive(network: Network, work: Work, spots: np.ndarray, inputs: np.ndarray, rows: np.ndarray) -> None:
+    """Fill `work.neighbours` and `work.perceived` for the cells in `rows`."""
+    neighbours, channels = work.neighbours, network.widths[-1]
+    for i in range(len(rows)):
+        spot = spots[rows[i]]
+        for tap in range(9):
+            neighbours[i, tap] = work.index[neighbour(spot, tap)]
+    for i in range(len(rows), min(len(rows) + 2, BLOCK)):
+        for tap in range(9):
+            neighbours[i, tap] = 0
+    # Last lanes first: their padding spills into the next filter's columns, which the first lanes then overwrite.
+    for column in range(inputs.shape[1] - LANES, -1, -LANES):
+        for i in range(0, len(rows), 3):  # three cells share each load of the filters
+            first = second = third = (splat(0), splat(0), splat(0))
+            for tap in range(9):
+                filters = _load_three(network.filters, 3 * tap, column)
+                first = _add_scaled(first, load(inputs, neighbours[i, tap], column), filters)
+                second = _add_scaled(second, load(inputs, neighbours[i + 1, tap], column), filters)
+                third = _add_scaled(third, load(inputs, neighbours[i + 2, tap], column), filters)
+            _store_side_by_side(work.perceived, i, column, channels, first)
+            _store_side_by_side(work.perceived, i + 1, column, channels, second)
+            _store_side_by_side(work.perceived, i + 2, column, channels, third)
+
+
+@helper
+def run_layers(network: Network, work: Work, hidden: np.ndarray, first: int, count: int) -> None:
+    """From `work.perceived` to `work.updates`, leaving the activations in `hidden[:, first:]`."""
+    weights, biases, widths = network.weights, network.biases, network.widths
+    source, last = work.perceived, len(weights) - 1
+    for layer in range(last):
+        out = hidden[layer][first:]
+        matmul.relu(source, weights[layer], out, biases[layer], count, widths[layer], widths[layer + 1])
+        source = out
+    matmul.affine(source, weights[last], work.updates, biases[last], count, widths[last], widths[last + 1])
+
+
+@helper
+def layers_backward(
+    transposed: np.ndarray, gradient: Network, work: Work, hidden: np.ndarray, first: int, count: int
+) -> None:
+    """Add to the layers' gradients, given that of `work.updates`.
+
+    Each activation is overwritten by its gradient, `work.perceived` too.
+    """
+    widths, delta = gradient.widths, work.updates
+    for layer in range(len(transposed) - 1, -1, -1):
+        source = hidden[layer - 1][first:] if layer else work.perceived
+        inputs, outputs = widths[layer], widths[layer + 1]
+        matmul.accumulate(source, delta, gradient.weights[layer], delta, inputs, count, outputs)
+        _add_rows(delta, count, outputs, gradient.biases[layer])
+        if layer:
+            matmul.gated(delta, transposed[layer], source, source, count, outputs, inputs)
+        else:
+            matmul.plain(delta, transposed[layer], source, source, count, outputs, inputs)
+        delta = source
+
+
+@helper
+def _add_rows(matrix: np.ndarray, rows: int, columns: int, out: np.ndarray) -> None:
+    for column in range(0, columns, LANES):
+        total = load(out, 0, column)
+        for row in range(rows):
+            total = add(total, load(matrix, row, column))
+        store(out, 0, column, total)
+
+
+@helper
+def perceive_backward(
+    network: Network, gradient: Network, work: Work, inputs: np.ndarray, input_gradient: np.ndarray, count: int
+) -> None:
+    """Add to the gradients of filters and inputs, given that of the perception in `work.perceived`."""
+    delta, channels = work.perceived, network.widths[-1]
+    for column in range(0, inputs.shape[1], LANES):
+        for tap in range(9):
+            filters = _load_three(network.filters, 3 * tap, column)
+            sums = _load_three(gradient.filters, 3 * tap, column)
+            for i in range(count):
+                row = work.neighbours[i, tap]
+                deltas = load(delta, i, column), load(delta, i, column + channels), load(delta, i, column + 2 * channels)
+                sums = _add_scaled(sums, load(inputs, row, column), deltas)
+                total = multiply_add(deltas[0], filters[0], load(input_gradient, row, column))
+                total = multiply_add(deltas[1], filters[1], total)
+                store(input_gradient, row, column, multiply_add(deltas[2], filters[2], total))
+            store(gradient.filters, 3 * tap, column, sums[0])
+            store(gradient.filters, 3 * tap + 1, column, sums[1])
+            store(gradient.filters, 3 * tap + 2, column, sums[2])

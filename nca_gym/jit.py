@@ -1,0 +1,38 @@
+"""The decorators through which all of the package's code reaches Numba."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+from nca_gym.files import PACKAGE
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without Numba's runtime there is no allocation and no reference counting: callers bring every array.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Numba's cache watches only the file that defines a function, so the sources that kernels share go into their names.
+_SHARED = [PACKAGE / "jit.py", PACKAGE / "model.py", *sorted((PACKAGE / "engine" / "kernel").glob("*.py"))]
+_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _SHARED)).hexdigest()[:10]
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk if any cache folder is writable."""
+    function.__qualname__ += f"_{_VERSION}_checked" if numba.config.BOUNDSCHECK else f"_{_VERSION}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: F) -> F:
+    """Compile a function that only other compiled code calls."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+
+
+def inlined(function: F) -> F:
+    """Like `helper`, for a function so small that it belongs inside its caller."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)

@@ -1,0 +1,151 @@
+"""Measuring a body against its target. docs/models.md defines each metric. Costs follow the cells, not the grid."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nca_gym.engine import Cells
+from nca_gym.jit import helper, kernel
+from nca_gym.model import ALPHA
+
+INTACT = 0.05  # a body with a lower shape error looks whole
+MSE_AREA = 64 * 64
+_MARGIN = 6  # room round a target for the ripples of a fractional shift
+_PHASES = 8  # fractional shifts per cell; the shape error uses every second one
+
+
+class Picture(NamedTuple):
+    """A (height, width, channels) image whose first pixel is the grid's cell (left, top). It is zero elsewhere."""
+
+    image: np.ndarray
+    left: int
+    top: int
+
+    def at(self, cells: Cells) -> np.ndarray:
+        """The picture's values under each cell, (n, channels)."""
+        height, width, _ = self.image.shape
+        x, y = cells.x - self.left, cells.y - self.top
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return self.image[y * inside, x * inside] * inside[:, None]
+
+    def difference(self, cells: Cells, values: np.ndarray) -> tuple[np.ndarray, float]:
+        """`values` less the picture at each cell, and the squared error over the whole grid."""
+        wanted = self.at(cells)
+        difference = values - wanted
+        missing = np.vdot(self.image, self.image) - np.vdot(wanted, wanted)
+        return difference, float(np.vdot(difference, difference) + max(missing, 0))
+
+
+class Body(NamedTuple):
+    """What an environment needs to know about a body each step."""
+
+    x: float
+    y: float
+    mass: float  # total alpha, as a multiple of the target's
+    shape_error: float
+
+
+class Shape:
+    """A target image, prepared for measuring bodies. Its position is that of its seed cell, pixel `size // 2`."""
+
+    def __init__(self, target: np.ndarray) -> None:
+        self.target, self.size = target, len(target)
+        self.energy = float(np.vdot(target, target))
+        alpha, steps = target[..., ALPHA].astype(float), np.arange(self.size) - self.size // 2
+        self.mass = float(alpha.sum())
+        self.offset = np.array([alpha.sum(axis=0) @ steps, alpha.sum(axis=1) @ steps]) / self.mass
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Shape":
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        return Shape, (self.target,)
+
+    def picture(self, x: float, y: float) -> Picture:
+        """The target at a position, to the nearest eighth of a cell."""
+        (column, x_phase), (row, y_phase) = divmod(round(x * _PHASES), _PHASES), divmod(round(y * _PHASES), _PHASES)
+        return Picture(self._phases[y_phase, x_phase], column - self._anchor, row - self._anchor)
+
+    def mse(self, cells: Cells, x: int, y: int) -> float:
+        """Mean squared RGBA error on a 64×64 grid, with the target at (x, y)."""
+        picture = Picture(self.target, x - self.size // 2, y - self.size // 2)
+        return picture.difference(cells, cells.values[:, :4])[1] / (4 * MSE_AREA)
+
+    def position(self, cells: Cells) -> np.ndarray:
+        """The alpha-weighted centroid less the target's own offset from its seed cell; NaN without cells."""
+        return np.array(self.measure(cells)[:2])
+
+    def error(self, cells: Cells) -> float:
+        """The shape error: the least ‖state − shifted target‖² / ‖target‖² over all shifts to a quarter of a cell."""
+        if not len(cells.owners):
+            return 1.0
+        left, top = cells.places.min(axis=0)
+        width, height = (np.ptp(cells.places, axis=0) + 1 + self.size) | 1  # odd, so that shifts keep the energy
+        state = cells.window(left, top, height, width, 4).astype(float)
+        spectra = [np.fft.rfft2(image, (height, width), axes=(0, 1)) for image in (state, self.target.astype(float))]
+        product = (spectra[0] * spectra[1].conj()).sum(axis=-1)
+        quarters = np.arange(4) / 4
+        overlap = max(_shifted(product, (height, width), dx, dy).max() for dx in quarters for dy in quarters)
+        return float(max(np.vdot(state, state) - 2 * overlap + self.energy, 0) / self.energy)
+
+    def measure(self, cells: Cells) -> Body:
+        """Position, mass and a quick shape error, which tries shifts downhill from the centroid instead of all."""
+        x, y, mass, excess = _measure(cells.places, cells.values, self._phases, self._anchor, *self.offset)
+        return Body(x, y, mass / self.mass, max(1 + excess / self.energy, 0.0))
+
+    @property
+    def _anchor(self) -> int:
+        return self.size // 2 + _MARGIN
+
+    @cached_property
+    def _phases(self) -> np.ndarray:
+        """[y phase, x phase, y, x, RGBA]: the target moved by fractions of a cell, by Fourier interpolation."""
+        padded = np.pad(self.target.transpose(2, 0, 1), [(0, 0), *[(_MARGIN, _MARGIN + 1 - self.size % 2)] * 2])
+        spectrum, fractions = np.fft.rfft2(padded), np.arange(_PHASES) / _PHASES
+        phases = np.array([[_shifted(spectrum, padded.shape[1:], dx, dy) for dx in fractions] for dy in fractions])
+        return np.ascontiguousarray(phases.transpose(0, 1, 3, 4, 2), np.float32)
+
+
+def _shifted(spectrum: np.ndarray, shape: tuple[int, ...], dx: float, dy: float) -> np.ndarray:
+    """The image with this spectrum, moved right by dx and down by dy."""
+    ramp_x, ramp_y = np.fft.rfftfreq(shape[1]) * dx, np.fft.fftfreq(shape[0]) * dy
+    return np.fft.irfft2(spectrum * np.exp(-2j * np.pi * ramp_y)[:, None] * np.exp(-2j * np.pi * ramp_x), shape, (-2, -1))
+
+
+@kernel
+def _measure(
+    places: np.ndarray, values: np.ndarray, phases: np.ndarray, anchor: int, offset_x: float, offset_y: float
+) -> tuple[float, float, float, float]:
+    """Position, total alpha, and ‖state‖² − 2 state·target at the best shift found."""
+    mass = x = y = energy = 0.0
+    for i in range(len(places)):
+        alpha = min(max(values[i, ALPHA], 0), 1)
+        mass, x, y = mass + alpha, x + alpha * places[i, 0], y + alpha * places[i, 1]
+        energy += values[i, 0] ** 2 + values[i, 1] ** 2 + values[i, 2] ** 2 + values[i, 3] ** 2
+    if not mass > 0:
+        return np.nan, np.nan, 0.0, energy
+    x, y = x / mass - offset_x, y / mass - offset_y
+
+    column, row, move, failures = round(4 * x), round(4 * y), 0, 0  # in quarters of a cell
+    best = _overlap(places, values, phases, anchor, column, row)
+    while failures < 4:
+        dx, dy = (1, 0, -1, 0)[move], (0, 1, 0, -1)[move]
+        overlap = _overlap(places, values, phases, anchor, column + dx, row + dy)
+        if overlap > best:
+            best, column, row, failures = overlap, column + dx, row + dy, 0
+        else:
+            move, failures = (move + 1) % 4, failures + 1
+    return x, y, mass, energy - 2 * best
+
+
+@helper
+def _overlap(places: np.ndarray, values: np.ndarray, phases: np.ndarray, anchor: int, column: int, row: int) -> float:
+    image, total = phases[row % 4 * (_PHASES // 4), column % 4 * (_PHASES // 4)], 0.0
+    left, top, size = column // 4 - anchor, row // 4 - anchor, np.uint64(len(image))
+    for i in range(len(places)):
+        x, y = np.uint64(places[i, 0] - left), np.uint64(places[i, 1] - top)  # below zero becomes huge
+        if x < size and y < size:
+            pixel, cell = image[y, x], values[i]
+            total += pixel[0] * cell[0] + pixel[1] * cell[1] + (pixel[2] * cell[2] + pixel[3] * cell[3])
+    return total

@@ -1,0 +1,14 @@
+"""Training tasks, by the name that a recipe's `task` gives. Add a Task subclass to TASKS to train your own."""
+
+from typing import Any
+
+from nca_gym.train.tasks.base import Sample, Task
+from nca_gym.train.tasks.locomotion import Locomotion
+from nca_gym.train.tasks.morphing import Morphing
+
+TASKS: dict[str, type[Task[Any]]] = {
+    "locomotion": Locomotion,
+    "morphing": Morphing,
+}
+
+__all__ = ["TASKS", "Sample", "Task"]

@@ -1,0 +1,190 @@
+"""The one trainer: pool, optimiser, schedule and recovery, for every task."""
+
+import copy
+import math
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from nca_gym import settings
+from nca_gym.engine import Cells
+from nca_gym.errors import InputError, one_of
+from nca_gym.model import Model
+from nca_gym.train.dense import DenseRule, arrays_of, load_arrays
+from nca_gym.train.encoders import make_encoder
+from nca_gym.train.gradients import Batch, dense_gradients, kernel_gradients
+from nca_gym.train.lessons import Lesson, Outcome
+from nca_gym.train.optimisers import learning_rate, make_optimiser
+from nca_gym.train.recipe import Recipe
+from nca_gym.train.tasks import TASKS, Sample
+from nca_gym.train.tasks.base import is_alive
+
+SNAPSHOT_EVERY, SNAPSHOTS = 25, 4
+PATIENCE = 6  # dead seeds or updates with NaN, in a row, before going back
+
+
+@dataclass
+class Counters:
+    updates: int = 0
+    seconds: float = 0.0
+    loss: float = math.nan  # running mean
+    failures: int = 0
+    recoveries: int = 0
+
+
+class Trainer:
+    """Trains in memory, one `iterate` at a time. `train` adds the run folder, progress and logs.
+
+    On the CPU the result depends only on the recipe, if its budget is in updates.
+    """
+
+    def __init__(
+        self, recipe: Recipe, targets: dict[str, np.ndarray], *, device: str = "cpu", threads: int | None = None
+    ) -> None:
+        self.recipe, self.device, self.threads = recipe, _checked_device(device), threads
+        self.task = TASKS[one_of("task", recipe.task, TASKS)](recipe, targets)
+        self.rng = np.random.default_rng(recipe.seed)
+        self.pool: list[Sample | None] = [None] * recipe.pool
+        self.counters = Counters()
+        self._snapshots: list[dict[str, torch.Tensor]] = []
+        self._initialise()
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is used."""
+        if self.recipe.minutes is not None:
+            return self.counters.seconds / (60 * self.recipe.minutes)
+        return self.counters.updates / (self.recipe.updates or 1)
+
+    def start_from(self, model: Model) -> None:
+        """Take a model's weights, and its encoder's if they fit this one."""
+        if model.architecture.weight_shapes != self.recipe.architecture.weight_shapes:
+            raise InputError(f"the model to start from has another architecture: {model.architecture}")
+        load_arrays(self.rule, model.weights)
+        if {k: v.shape for k, v in model.encoder.items()} == {k: v.shape for k, v in arrays_of(self.encoder).items()}:
+            load_arrays(self.encoder, model.encoder)
+
+    def iterate(self) -> None:
+        started = time.perf_counter()
+        slots = self.rng.choice(len(self.pool), self.recipe.batch, replace=False)
+        samples = self.task.iterate([self.pool[slot] for slot in slots], self.rng, self._learn)
+        for slot, sample in zip(slots, samples, strict=True):
+            self.pool[slot] = sample
+        if self.counters.failures >= PATIENCE:
+            self._recover()
+        self.counters.seconds += time.perf_counter() - started
+
+    def model(self) -> Model:
+        goals = self.encoder().detach().cpu().numpy()
+        spread = max(float(np.abs(goals).max(initial=0)), 1.0)  # learned goals are scaled into the box
+        return Model(
+            task=self.task.kind,
+            architecture=self.recipe.architecture,
+            weights=arrays_of(self.rule),
+            targets=self.task.targets,
+            goals=dict(zip(self.task.goal_names, goals / spread, strict=True)),
+            goal_scale=self.recipe.goals.scale * spread,
+            velocity_axes=self.task.velocity_axes,
+            encoder=copy.deepcopy(arrays_of(self.encoder)),
+            training={
+                "recipe": settings.plain(self.recipe),
+                "updates": self.counters.updates,
+                "seconds": round(self.counters.seconds, 1),
+            },
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything that changes while training, as tensors and plain values."""
+        return {
+            "weights": self._modules.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "snapshots": self._snapshots,
+            "pool": [sample and ([*map(torch.from_numpy, sample.cells)], sample.memory) for sample in self.pool],
+            "random": self.rng.bit_generator.state,
+            "counters": asdict(self.counters),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._modules.load_state_dict(state["weights"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self._snapshots = state["snapshots"]
+        self.pool = [entry and Sample(Cells(*(part.numpy() for part in entry[0])), entry[1]) for entry in state["pool"]]
+        self.rng.bit_generator.state = state["random"]
+        self.counters = Counters(**state["counters"])
+
+    def _initialise(self) -> None:
+        recipe = self.recipe
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            torch.manual_seed(int(self.rng.integers(2**62)))
+            self.rule, self.encoder = DenseRule(recipe.architecture), make_encoder(recipe.goals, self.task)
+            if recipe.architecture.learned_perception and not recipe.sobel_start:
+                self.rule.perception.uniform_(-1 / 3, 1 / 3)  # torch's default for a 3×3 depthwise convolution
+            last = f"layers.{len(recipe.architecture.hidden)}.weight"
+            for name, weight in self.rule.named_parameters():
+                if name.endswith("bias") or (name == last and recipe.zero_start):
+                    weight.zero_()
+        self._modules = nn.ModuleDict({"rule": self.rule, "encoder": self.encoder}).to(self.device)
+        self._trained = [weight for weight in self._modules.parameters() if weight.requires_grad]
+        self.optimiser = make_optimiser(recipe.optimiser, self._trained)
+
+    def _learn(self, lessons: list[Lesson]) -> list[Outcome]:
+        counters, goals = self.counters, self.encoder()
+        table = self.recipe.goals.scale * torch.cat([goals, torch.eye(goals.shape[1], device=self.device)])
+        batch = Batch(lessons, table.detach().cpu().numpy(), self.task.height, self.task.width, self.recipe.loss)
+        on_cpu = self.device.type == "cpu"
+        gradients = kernel_gradients(self.rule, batch, self.threads) if on_cpu else dense_gradients(self.rule, batch)
+
+        self.optimiser.zero_grad()
+        for name, weight in self.rule.named_parameters():
+            weight.grad = gradients.weights[name] if weight.requires_grad else None
+        if table.requires_grad:
+            table.backward(gradients.table)
+        loss = float(np.mean([outcome.loss for outcome in gradients.outcomes]))
+        if self._normalise_gradients() and math.isfinite(loss):
+            for group in self.optimiser.param_groups:
+                group["lr"] = learning_rate(self.recipe.optimiser, counters.updates, self.progress)
+            self._watch_seeds(lessons, gradients.outcomes)
+            self.optimiser.step()
+            counters.loss = loss if math.isnan(counters.loss) else 0.99 * counters.loss + 0.01 * loss
+        else:
+            counters.failures += 1
+        counters.updates += 1
+        return gradients.outcomes
+
+    def _normalise_gradients(self) -> bool:
+        """Scale each tensor's gradient to length 1, as both papers do. Returns whether all were finite."""
+        gradients = [weight.grad for weight in self._trained if weight.grad is not None]
+        norms = torch.stack([gradient.norm() for gradient in gradients]).tolist()
+        for gradient, norm in zip(gradients, norms, strict=True):
+            gradient /= norm + 1e-20
+        return math.isfinite(sum(norms))
+
+    def _watch_seeds(self, lessons: list[Lesson], outcomes: list[Outcome]) -> None:
+        """A rule that kills its seed has no gradient ever after: count dead seeds, and remember weights that work."""
+        counters = self.counters
+        for lesson, outcome in zip(lessons, outcomes, strict=True):
+            if lesson.fresh:
+                counters.failures = 0 if is_alive(outcome.cells) else counters.failures + 1
+        if not counters.failures and counters.updates % SNAPSHOT_EVERY == 0 and counters.updates:
+            self._snapshots = [*self._snapshots[1 - SNAPSHOTS :], copy.deepcopy(self._modules.state_dict())]
+
+    def _recover(self) -> None:
+        """Go back to the oldest snapshot with a new optimiser, or start again if there is none."""
+        self.counters.failures, self.counters.recoveries = 0, self.counters.recoveries + 1
+        if self._snapshots:
+            del self._snapshots[1:]
+            self._modules.load_state_dict(self._snapshots[0])
+            self.optimiser = make_optimiser(self.recipe.optimiser, self._trained)
+        else:
+            self._initialise()
+
+
+def _checked_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError) as error:
+        raise InputError(f"cannot train on {name!r}: {str(error).splitlines()[0]}") from None
