@@ -1,2 +1,33 @@
+"""Goal-guided neural cellular automata as Gymnasium environments. Importing this registers their ids."""
+
+from nca_gym import envs, policies, scenes, wrappers
 from nca_gym.engine import World
-from nca_gym.model_file import load_model
+from nca_gym.errors import InputError
+from nca_gym.metrics import Shape
+from nca_gym.model import Architecture, Model
+from nca_gym.model_file import load_model, save_model
+from nca_gym.path_file import load_path
+from nca_gym.policies import evaluate_policy, load_policy
+from nca_gym.render import save_gif
+from nca_gym.scorecards import evaluate_model
+from nca_gym.targets import load_target
+
+__all__ = [
+    "Architecture",
+    "InputError",
+    "Model",
+    "Shape",
+    "World",
+    "envs",
+    "evaluate_model",
+    "evaluate_policy",
+    "load_model",
+    "load_path",
+    "load_policy",
+    "load_target",
+    "policies",
+    "save_gif",
+    "save_model",
+    "scenes",
+    "wrappers",
+]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nca_gym.emoji import SHIPPED_EMOJI
 from nca_gym.errors import InputError, require_extra
 from nca_gym.model import DIRECTIONS, Architecture, Model
-from nca_gym.targets import EMOJI, load_target
+from nca_gym.targets import load_target, load_targets
 
 _WEIGHTS = {
     "perception": "perception_net.weight",
@@ -40,7 +41,7 @@ def _complete(tensors: dict[str, np.ndarray]) -> Model:
     if task == "locomotion":
         names, targets, fire_rate = list(DIRECTIONS), {"lizard": load_target("lizard", 32)}, 1.0
     else:
-        names, targets, fire_rate = list(EMOJI), {name: load_target(name, 40) for name in EMOJI}, 0.5
+        names, targets, fire_rate = list(SHIPPED_EMOJI), load_targets(SHIPPED_EMOJI, 40), 0.5
         hidden = codes @ tensors["encoder.encoder.0.weight"].T + tensors["encoder.encoder.0.bias"]
         codes = np.maximum(hidden, 0) @ tensors["encoder.encoder.2.weight"].T
     architecture = Architecture(

@@ -33,6 +33,13 @@ def existing_file(kind: str, name: FileName, names: list[str]) -> Path:
     raise unknown(kind, str(name), names)
 
 
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+
+
 def write_atomically(name: FileName, data: bytes) -> None:
     """Replace the file by `data`, or leave it as it was."""
     file = Path(name)

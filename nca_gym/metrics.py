@@ -1,13 +1,13 @@
 """Measuring a body against its target. docs/models.md defines each metric. Costs follow the cells, not the grid."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.jit import helper, kernel
-from nca_gym.model import ALPHA
+from nca_gym.model import ALPHA, Model
 
 INTACT = 0.05  # a body with a lower shape error looks whole
 MSE_AREA = 64 * 64
@@ -44,6 +44,7 @@ class Body(NamedTuple):
     y: float
     mass: float  # total alpha, as a multiple of the target's
     shape_error: float
+    match: tuple[float, float]  # the position at which the target fits best; a hole does not move it
 
 
 class Shape:
@@ -78,21 +79,28 @@ class Shape:
 
     def error(self, cells: Cells) -> float:
         """The shape error: the least ‖state − shifted target‖² / ‖target‖² over all shifts to a quarter of a cell."""
+        return self.fit(cells)[0]
+
+    def fit(self, cells: Cells) -> tuple[float, np.ndarray]:
+        """The shape error, and the position of the target that gives it."""
         if not len(cells.owners):
-            return 1.0
+            return 1.0, np.full(2, np.nan)
         left, top = cells.places.min(axis=0)
         width, height = (np.ptp(cells.places, axis=0) + 1 + self.size) | 1  # odd, so that shifts keep the energy
         state = cells.window(left, top, height, width, 4).astype(float)
         spectra = [np.fft.rfft2(image, (height, width), axes=(0, 1)) for image in (state, self.target.astype(float))]
         product = (spectra[0] * spectra[1].conj()).sum(axis=-1)
         quarters = np.arange(4) / 4
-        overlap = max(_shifted(product, (height, width), dx, dy).max() for dx in quarters for dy in quarters)
-        return float(max(np.vdot(state, state) - 2 * overlap + self.energy, 0) / self.energy)
+        overlaps = np.array([[_shifted(product, (height, width), -dx, -dy) for dx in quarters] for dy in quarters])
+        dy, dx, y, x = np.unravel_index(overlaps.argmax(), overlaps.shape)
+        corner = (np.array([x + dx / 4, y + dy / 4]) + self.size) % (width, height) - self.size  # of the target
+        error = max(np.vdot(state, state) - 2 * overlaps.max() + self.energy, 0) / self.energy
+        return float(error), corner + (left, top) + self.size // 2
 
     def measure(self, cells: Cells) -> Body:
         """Position, mass and a quick shape error, which tries shifts downhill from the centroid instead of all."""
-        x, y, mass, excess = _measure(cells.places, cells.values, self._phases, self._anchor, *self.offset)
-        return Body(x, y, mass / self.mass, max(1 + excess / self.energy, 0.0))
+        x, y, mass, excess, match = _measure(cells.places, cells.values, self._phases, self._anchor, *self.offset)
+        return Body(x, y, mass / self.mass, max(1 + excess / self.energy, 0.0), match)
 
     @property
     def _anchor(self) -> int:
@@ -107,6 +115,12 @@ class Shape:
         return np.ascontiguousarray(phases.transpose(0, 1, 3, 4, 2), np.float32)
 
 
+@lru_cache(maxsize=16)
+def shape_of(model: Model) -> Shape:
+    """The Shape of a model's target, shared by everything that measures that model."""
+    return Shape(model.target)
+
+
 def _shifted(spectrum: np.ndarray, shape: tuple[int, ...], dx: float, dy: float) -> np.ndarray:
     """The image with this spectrum, moved right by dx and down by dy."""
     ramp_x, ramp_y = np.fft.rfftfreq(shape[1]) * dx, np.fft.fftfreq(shape[0]) * dy
@@ -116,15 +130,15 @@ def _shifted(spectrum: np.ndarray, shape: tuple[int, ...], dx: float, dy: float)
 @kernel
 def _measure(
     places: np.ndarray, values: np.ndarray, phases: np.ndarray, anchor: int, offset_x: float, offset_y: float
-) -> tuple[float, float, float, float]:
-    """Position, total alpha, and ‖state‖² − 2 state·target at the best shift found."""
+) -> tuple[float, float, float, float, tuple[float, float]]:
+    """Position, total alpha, ‖state‖² − 2 state·target at the best shift found, and that shift."""
     mass = x = y = energy = 0.0
     for i in range(len(places)):
         alpha = min(max(values[i, ALPHA], 0), 1)
         mass, x, y = mass + alpha, x + alpha * places[i, 0], y + alpha * places[i, 1]
         energy += values[i, 0] ** 2 + values[i, 1] ** 2 + values[i, 2] ** 2 + values[i, 3] ** 2
     if not mass > 0:
-        return np.nan, np.nan, 0.0, energy
+        return np.nan, np.nan, 0.0, energy, (np.nan, np.nan)
     x, y = x / mass - offset_x, y / mass - offset_y
 
     column, row, move, failures = round(4 * x), round(4 * y), 0, 0  # in quarters of a cell
@@ -136,7 +150,7 @@ def _measure(
             best, column, row, failures = overlap, column + dx, row + dy, 0
         else:
             move, failures = (move + 1) % 4, failures + 1
-    return x, y, mass, energy - 2 * best
+    return x, y, mass, energy - 2 * best, (column / 4, row / 4)
 
 
 @helper

@@ -2,12 +2,14 @@
 
 import dataclasses
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from nca_gym.errors import InputError, unknown
+from nca_gym.files import read_text
 
 T = TypeVar("T")
 
@@ -20,9 +22,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}") from None
 
@@ -39,6 +39,15 @@ def convert(data: Any, kind: type[T]) -> T:
 def plain(settings: Any) -> dict[str, Any]:
     """The inverse of `convert`, without the fields that are None, which TOML cannot hold."""
     return dataclasses.asdict(settings, dict_factory=lambda items: {k: v for k, v in items if v is not None})
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes`, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if both_tables else value
+    return result
 
 
 def _refuse_unknown_keys(data: Any, kind: msgspec.inspect.Type) -> None:

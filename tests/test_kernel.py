@@ -80,11 +80,12 @@ def random_batch(model, height, width, rng, size=3):
                 int(stop),
                 Picture(rng.random((5, 7, 4), np.float32), -1, 2),
                 rng.random(),
-                guide=Picture(rng.random((height, width, 2), np.float32), 0, 0),
-                centroids=rng.uniform(0, 5, (owners, 2)),
+                owner=rng.choice([None, 1, 2]),
+                guide=lambda places: np.float32(places / 10),
+                centroid=rng.uniform(0, 5, 2),
                 pull=0.1,
             )
-            for stop in np.unique(rng.integers(1, 6, 2))
+            for stop in np.sort(rng.integers(1, 6, 3))
         ]
         codes = rng.uniform(-1, 1, (checks[-1].step, rng.integers(1, owners + 1), 3)).astype(np.float32)
         lessons.append(Lesson(world.cells, codes, checks, int(rng.integers(2**62))))
@@ -122,7 +123,7 @@ def test_gradients_do_not_depend_on_threads_or_batch():
 def test_the_loss_has_the_gradient_it_reports():
     model, rng = random_model(SMALL, 2), np.random.default_rng(2)
     lesson = random_batch(model, 12, 12, rng).lessons[0]
-    states = [lesson.cells._replace(values=4.0 * lesson.cells.values.astype(float)) for _ in lesson.checks]
+    states = [lesson.cells._replace(values=4.0 * lesson.cells.values.astype(float)) for _ in lesson.stops]
     nudges = [1e-6 * rng.normal(size=cells.values.shape) for cells in states]
     nudged = [cells._replace(values=cells.values + nudge) for cells, nudge in zip(states, nudges, strict=True)]
     (before, gradients), (after, _) = grade(lesson, states, LOSS), grade(lesson, nudged, LOSS)

@@ -41,7 +41,7 @@ class Cells(NamedTuple):
     def y(self) -> np.ndarray:
         return self.places[:, 1]
 
-    def where(self, chosen: np.ndarray) -> "Cells":
+    def where(self, chosen: np.ndarray | slice) -> "Cells":
         return Cells(self.places[chosen], self.owners[chosen], self.values[chosen])
 
     def mature(self) -> "Cells":

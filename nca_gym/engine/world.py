@@ -103,6 +103,11 @@ class World:
         self._walls = self._mask("walls", value)
         self._settle(self._cells)
 
+    def is_blocked(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """For integer arrays that broadcast together: whether each place is a wall or off the grid."""
+        inside = (x >= 0) & (x < self._width) & (y >= 0) & (y < self._height)
+        return ~inside | self._walls[y * inside, x * inside] if self._walls.size else ~inside
+
     def plant(self, x: int, y: int, identity: float | None = None) -> int:
         """Set channels 3 and up of one cell to 1, and return the new owner of all that grows from it."""
         architecture = self._model.architecture

@@ -4,11 +4,12 @@ from nca_gym.errors import one_of, whole
 from nca_gym.files import FileName
 from nca_gym.model import Model
 from nca_gym.model_file import load_model
+from nca_gym.scorecards.identity import score_identity
 from nca_gym.scorecards.locomotion import score_locomotion
 from nca_gym.scorecards.morphing import score_morphing
 from nca_gym.scorecards.score import Score, Scorecard
 
-SCORERS = {"locomotion": score_locomotion, "morphing": score_morphing}
+SCORERS = {"locomotion": score_locomotion, "morphing": score_morphing, "identity": score_identity}
 
 
 def evaluate_model(model: FileName | Model, runs: int = 10) -> Scorecard:

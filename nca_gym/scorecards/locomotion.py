@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from nca_gym.engine import World, parallel_map
-from nca_gym.metrics import INTACT, Shape
+from nca_gym.metrics import INTACT, Shape, shape_of
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE, Model
-from nca_gym.scorecards.score import HEALING_STEPS, Score, grown, wound
+from nca_gym.scorecards.collisions import failed_collisions
+from nca_gym.scorecards.score import HEALING_STEPS, UNHEALED, Score, grown, wound
 
 RECENTRE_EVERY = 40
 RUNAWAY_MASS = 4  # a walk ends here: the body will not recover, and its shape error is far above 1 already
@@ -35,7 +36,7 @@ def walk(world: World, shape: Shape, embeddings: np.ndarray) -> np.ndarray:
 
 class _Trials:
     def __init__(self, model: Model, runs: int) -> None:
-        self.model, self.runs, self.shape = model, runs, Shape(model.target)
+        self.model, self.runs, self.shape = model, runs, shape_of(model)
         self.named = np.array([model.embed(name) for name in DIRECTIONS])
 
     def any_named(self, rng: np.random.Generator) -> np.ndarray:
@@ -113,4 +114,9 @@ def score_locomotion(model: Model, runs: int) -> list[Score]:
         speed = trials.worst_speed_error(model.embed_velocity(*velocities.T), velocities)
         scores.append(Score("speed", f"Velocity error, worst of {len(velocities)} velocities", speed))
     unhealed = trials.unhealed(trials.any_embedding if steerable else trials.any_named)
-    return [*scores, Score("unhealed", "Share of radius-5 holes not healed in 200 steps", unhealed)]
+    scores.append(Score("unhealed", UNHEALED, unhealed))
+    if model.architecture.identity_channel is not None:
+        for key, identities in (("collisions", (0.5, 1.0)), ("collisions_equal", (1.0, 1.0))):
+            description = f"Share of collision trials failed, identities {identities[0]} and {identities[1]}"
+            scores.append(Score(key, description, failed_collisions(model, 20 * runs, identities)))
+    return scores

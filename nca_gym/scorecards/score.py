@@ -11,6 +11,7 @@ from nca_gym.model import Model
 
 GROWTH_STEPS = 96
 HOLE_RADIUS, HEALING_STEPS = 5, 200
+UNHEALED = "Share of radius-5 holes not healed in 200 steps"
 
 
 class Score(NamedTuple):
@@ -53,9 +54,9 @@ def grown(model: Model, goal: Goal, seed: int = 0, identity: float | None = None
     return world
 
 
-def wound(world: World, rng: np.random.Generator) -> None:
-    """Make a hole of radius 5 round a random cell of the visible body."""
+def wound(world: World, rng: np.random.Generator, radius: float = HOLE_RADIUS) -> None:
+    """Make a hole round a random cell of the visible body."""
     places = world.cells.mature().places
     if len(places):
         x, y = places[rng.integers(len(places))]
-        world.damage(x, y, HOLE_RADIUS)
+        world.damage(x, y, radius)

@@ -1,5 +1,6 @@
 """What a task asks of the rule: a start, goals for each step, and pictures to match on the way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ class Check(NamedTuple):
     picture: Picture
     weight: float
     channels: tuple[int, ...] = RGBA
-    guide: Picture | None = None  # wanted in channels 4 and up of whichever cells live; see `Task.guide`
-    centroids: np.ndarray | None = None  # (owners, 2): where each owner's centroid should be
+    owner: int | None = None  # judge only this owner's cells
+    guide: Callable[[np.ndarray], np.ndarray] | None = None  # from places to what channels 4 and up should hold
+    centroid: np.ndarray | None = None  # where the alpha-weighted centroid should be
     pull: float = 0.0  # loss per squared cell of distance from there
 
 
@@ -36,25 +38,30 @@ class Lesson:
 
     @property
     def stops(self) -> list[int]:
-        return [check.step for check in self.checks]
+        return sorted({check.step for check in self.checks})
 
 
 class Outcome(NamedTuple):
     cells: Cells  # after the last step
     loss: float
-    error: float  # squared error at the last check
-
-
-def grade(lesson: Lesson, states: list[Cells], settings: Loss) -> tuple[Outcome, list[np.ndarray]]:
-    """The outcome of the cells at each check, and the gradient of `loss ** settings.power` for each one's values."""
-    graded = [_grade_one(check, cells, settings) for check, cells in zip(lesson.checks, states, strict=True)]
-    losses, errors, gradients = zip(*graded, strict=True)
-    loss = sum(losses)
-    slope = settings.power * (loss + 1e-12) ** (settings.power - 1)
-    return Outcome(states[-1], loss, errors[-1]), [slope * gradient for gradient in gradients]
+    error: float  # the largest squared error at the last step
 
 
 @np.errstate(all="ignore")  # a rule that blows up gives a loss that is not finite, and the trainer deals with that
+def grade(lesson: Lesson, states: list[Cells], settings: Loss) -> tuple[Outcome, list[np.ndarray]]:
+    """The outcome of the cells at each stop, and the gradient of `loss ** settings.power` for each one's values."""
+    stops, gradients = lesson.stops, [np.zeros_like(cells.values) for cells in states]
+    total = worst = 0.0
+    for check in lesson.checks:
+        cells = states[stop := stops.index(check.step)]
+        rows = slice(None) if check.owner is None else cells.owners == check.owner
+        loss, error, gradient = _grade_one(check, cells.where(rows), settings)
+        gradients[stop][rows] += gradient
+        total, worst = total + loss, max(worst, error) if check.step == stops[-1] else 0.0
+    slope = settings.power * (total + 1e-12) ** (settings.power - 1)
+    return Outcome(states[-1], total, worst), [slope * gradient for gradient in gradients]
+
+
 def _grade_one(check: Check, cells: Cells, settings: Loss) -> tuple[float, float, np.ndarray]:
     values, channels = cells.values, list(check.channels)
     difference, error = check.picture.difference(cells, values[:, channels])
@@ -64,18 +71,15 @@ def _grade_one(check: Check, cells: Cells, settings: Loss) -> tuple[float, float
     gradient[:, channels] += 2 * check.weight * difference
 
     if check.guide is not None and settings.guide:
-        guided = slice(4, 4 + check.guide.image.shape[-1])
-        miss = values[:, guided] - check.guide.at(cells)
+        wanted = check.guide(cells.places)
+        guided = slice(4, 4 + wanted.shape[1])
+        miss = values[:, guided] - wanted
         loss += check.weight * settings.guide * float(np.vdot(miss, miss))
         gradient[:, guided] += 2 * check.weight * settings.guide * miss
 
-    for owner, wanted in enumerate(() if check.centroids is None else check.centroids, 1):
-        alpha = values[:, ALPHA]
-        counted = (cells.owners == owner) & (alpha > 0)
-        mass = float(alpha @ counted)
-        if mass > 1:
-            centroid = (alpha * counted) @ cells.places / mass
-            miss = centroid - wanted
-            loss += check.pull * float(miss @ miss)
-            gradient[:, ALPHA] += 2 * check.pull / mass * counted * ((cells.places - centroid) @ miss)
+    if check.centroid is not None and (mass := float((alpha := np.maximum(values[:, ALPHA], 0)).sum())) > 1:
+        centroid = alpha @ cells.places / mass
+        miss = centroid - check.centroid
+        loss += check.pull * float(miss @ miss)
+        gradient[:, ALPHA] += 2 * check.pull / mass * (alpha > 0) * ((cells.places - centroid) @ miss)
     return loss, error, gradient

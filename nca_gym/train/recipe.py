@@ -3,20 +3,43 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
 from nca_gym import settings
 from nca_gym.errors import InputError
-from nca_gym.files import PACKAGE, FileName, locate, shipped_names
+from nca_gym.files import PACKAGE, FileName, locate
 from nca_gym.model import Architecture
 from nca_gym.settings import Amount, Count, PositiveAmount, PositiveCount, Share
 
 SHIPPED = PACKAGE / "recipes"
+BUDGETS = {"minutes", "updates", "steps"}
 MAX_POOL_BYTES = 16 * 2**30
 
 Beta = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgeted:
+    """A recipe that runs for so many minutes, or up to a count."""
+
+    minutes: PositiveAmount | None = None
+
+    def __post_init__(self) -> None:
+        if (self.minutes is None) == (self.count is None):
+            raise InputError("give exactly one budget: minutes, or a number of updates or steps")
+
+    @property
+    def count(self) -> int | None:
+        raise NotImplementedError
+
+    def progress(self, seconds: float, count: int) -> float:
+        """The share of the budget that is used."""
+        return count / self.count if self.count else seconds / (60 * (self.minutes or 1))
+
+
+R = TypeVar("R", bound=Budgeted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +68,7 @@ class Loss:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Budgeted):
     """docs/training.md describes each key."""
 
     task: str
@@ -56,7 +79,6 @@ class Recipe:
     font: str | None = None
     init: str | None = None
     seed: Count
-    minutes: PositiveAmount | None = None
     updates: PositiveCount | None = None
     batch: PositiveCount
     pool: PositiveCount
@@ -69,44 +91,55 @@ class Recipe:
     lessons: dict[str, Any]  # the task's own settings
 
     def __post_init__(self) -> None:
-        if (self.minutes is None) == (self.updates is None):
-            raise InputError("give the budget as either minutes or updates")
+        super().__post_init__()
         if self.batch > self.pool:
             raise InputError(f"a batch of {self.batch} does not fit a pool of {self.pool}")
         if 4 * self.pool * self.size**2 * self.architecture.channels > MAX_POOL_BYTES:
             raise InputError(f"a pool of {self.pool} bodies this large could need over {MAX_POOL_BYTES >> 30} GB")
 
+    @property
+    def count(self) -> int | None:
+        return self.updates
+
 
 def load_recipe(source: FileName, **overrides: Any) -> Recipe:
     """Read a shipped recipe or a TOML file. Overrides merge into its tables: `architecture={"channels": 24}`."""
-    file = locate("recipe", source, SHIPPED, ".toml")
+    return read_recipe(source, SHIPPED, Recipe, overrides)
+
+
+def read_recipe(source: FileName, shipped: Path, kind: type[R], overrides: Mapping[str, Any]) -> R:
+    data = _read(locate("recipe", source, shipped, ".toml"), shipped, [])
     try:
-        return settings.convert(_merged(_read(file, []), overrides), Recipe)
+        return settings.convert(_merged(data, overrides), kind)
     except InputError as error:
         raise InputError(f"recipe {source}: {error}") from None
 
 
-def revise(recipe: Recipe, **overrides: Any) -> Recipe:
-    """A copy of the recipe with overrides as in `load_recipe`."""
-    return settings.convert(_merged(settings.plain(recipe), overrides), Recipe)
+def revise(recipe: R, overrides: Mapping[str, Any]) -> R:
+    return settings.convert(_merged(settings.plain(recipe), overrides), type(recipe))
 
 
-def _read(file: Path, visited: list[Path]) -> dict[str, Any]:
+def resumed_recipe(recipe: R, overrides: Mapping[str, Any]) -> R:
+    """A checkpoint's recipe with a new budget. Any other change is refused."""
+    revised = revise(recipe, overrides)
+    old = settings.plain(recipe)
+    if changed := [key for key, value in settings.plain(revised).items() if key not in BUDGETS and value != old.get(key)]:
+        raise InputError(f"a resumed run keeps its recipe, so {changed[0]} cannot change; start a new run instead")
+    return revised
+
+
+def _read(file: Path, shipped: Path, visited: list[Path]) -> dict[str, Any]:
     if file.resolve() in visited:
         raise InputError(f"{file} extends itself")
     data = settings.read_toml(file)
     if "extends" not in data:
         return data
     name = str(data.pop("extends"))
-    parent = locate("recipe", name if name in shipped_names(SHIPPED, ".toml") else file.parent / name, SHIPPED, ".toml")
-    return _merged(_read(parent, [*visited, file.resolve()]), data)
+    parent = locate("recipe", file.parent / name if name.endswith(".toml") else name, shipped, ".toml")
+    return _merged(_read(parent, shipped, [*visited, file.resolve()]), data)
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    if "minutes" in changes or "updates" in changes:  # a new budget replaces the old, of either kind
-        merged = {key: value for key, value in base.items() if key not in ("minutes", "updates")}
-    for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merged(base[key], value) if both_tables else value
-    return merged
+    """A new budget replaces the old, of either kind."""
+    kept = {key: value for key, value in base.items() if key not in BUDGETS or BUDGETS.isdisjoint(changes)}
+    return settings.merged(kept, changes)

@@ -55,10 +55,7 @@ class Trainer:
 
     @property
     def progress(self) -> float:
-        """The share of the budget that is used."""
-        if self.recipe.minutes is not None:
-            return self.counters.seconds / (60 * self.recipe.minutes)
-        return self.counters.updates / (self.recipe.updates or 1)
+        return self.recipe.progress(self.counters.seconds, self.counters.updates)
 
     def start_from(self, model: Model) -> None:
         """Take a model's weights, and its encoder's if they fit this one."""
@@ -108,13 +105,17 @@ class Trainer:
             "counters": asdict(self.counters),
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_weights(self, state: dict[str, Any]) -> None:
+        """The part of `load_state_dict` that `model` needs."""
         self._modules.load_state_dict(state["weights"])
+        self.counters = Counters(**state["counters"])
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.load_weights(state)
         self.optimiser.load_state_dict(state["optimiser"])
         self._snapshots = state["snapshots"]
         self.pool = [entry and Sample(Cells(*(part.numpy() for part in entry[0])), entry[1]) for entry in state["pool"]]
         self.rng.bit_generator.state = state["random"]
-        self.counters = Counters(**state["counters"])
 
     def _initialise(self) -> None:
         recipe = self.recipe

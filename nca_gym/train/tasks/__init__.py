@@ -3,12 +3,18 @@
 from typing import Any
 
 from nca_gym.train.tasks.base import Sample, Task
+from nca_gym.train.tasks.goalnca import LiteralLocomotion, LiteralMorphing
+from nca_gym.train.tasks.identity import Identity, LiteralIdentity
 from nca_gym.train.tasks.locomotion import Locomotion
 from nca_gym.train.tasks.morphing import Morphing
 
 TASKS: dict[str, type[Task[Any]]] = {
     "locomotion": Locomotion,
     "morphing": Morphing,
+    "identity": Identity,
+    "locomotion-literal": LiteralLocomotion,
+    "morphing-literal": LiteralMorphing,
+    "identity-literal": LiteralIdentity,
 }
 
 __all__ = ["TASKS", "Sample", "Task"]

@@ -41,7 +41,6 @@ class Task(ABC, Generic[S]):
         self.shapes = [Shape(target) for target in targets.values()]
         self.height = self.width = recipe.size + 2 * recipe.margin
         self.centre = self.height // 2
-        self._places = np.indices((self.width, self.height), np.float32).T
         self._waves = recipe.loss.waves
 
     @abstractmethod
@@ -77,11 +76,18 @@ class Task(ABC, Generic[S]):
         """A target-sized image, with its seed cell on the grid's."""
         return Picture(image, self.centre - len(image) // 2, self.centre - len(image) // 2)
 
-    def guide(self, x: float, y: float) -> Picture:
-        """Each cell's place in a body at (x, y), for channels 4 and 5: from -1 to 1 across the target."""
-        places = (self._places - np.array([x, y], np.float32)) / (self.shapes[0].size / 2)
-        waves = [f(np.pi * k * places) for k in self._waves for f in (np.sin, np.cos)]
-        return Picture(np.concatenate([places, *waves], -1), 0, 0)
+    def guide(self, x: float, y: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Teaches channels 4 and 5 each cell's place in a body at (x, y), from -1 to 1 across the target.
+
+        Cells that know where they are learn their colours sooner, and keep their shape far longer than any lesson.
+        """
+        origin, radius = np.array([x, y], np.float32), self.shapes[0].size / 2
+        if self._waves:
+            def g(places):
+                p = (places.astype(np.float32) - origin) / radius
+                return np.concatenate([p, *[f(np.pi * k * p) for k in self._waves for f in (np.sin, np.cos)]], -1)
+            return g
+        return lambda places: (places.astype(np.float32) - origin) / radius
 
     def only_shape(self) -> Shape:
         if len(self.shapes) != 1:
@@ -97,6 +103,11 @@ def wounded(cells: Cells, radius: float, rng: np.random.Generator) -> Cells:
     """The cells with a hole round one of them."""
     x, y = cells.places[rng.integers(len(cells.places))]
     return cells.outside_circle(x, y, radius)
+
+
+def late_stops(steps: int, share: float) -> range:
+    """Every eighth step of the last `share` of a lesson, ending with its last."""
+    return range(steps, min(int(steps * (1 - share)), steps - 1), -8)[::-1]
 
 
 def between(span: tuple[int, int], rng: np.random.Generator) -> int:

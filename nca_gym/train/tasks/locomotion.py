@@ -16,7 +16,6 @@ from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, wou
 VELOCITIES = np.array(list(DIRECTIONS.values()), float)
 SWITCH_RATES = (0.0, 0.0, 0.3, 0.3, 1.0)  # chance of a new goal each move
 NOISES = (0.0, 0.0, 0.3, 0.6, 1.0, 3.0, 30.0)  # spread of an embedding round the plainest; the last gives corners
-HOPELESS = 0.8  # shape error at which a sample leaves the pool
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class LocomotionSettings:
     new_habit: Share  # of lessons draw a new switching rate; kept low, or long holds are never seen
     damage: Share  # of lessons start with a hole
     damage_radius: tuple[Amount, Amount]
+    hopeless: Amount  # relative error at which a sample leaves the pool
     pull: Amount  # loss per squared cell that the centroid is off
 
 
@@ -85,18 +85,18 @@ class Locomotion(Task[LocomotionSettings]):
             if move >= growing:
                 check = Check(len(codes), self.shape.picture(*position), share / self.shape.energy, guide=self.guide(*position))
                 if intact:  # a hole moves the centroid without moving the body
-                    check = check._replace(centroids=position[None] + self.shape.offset, pull=share * settings.pull)
+                    check = check._replace(centroid=position + self.shape.offset, pull=share * settings.pull)
                 checks.append(check)
         memory = {"position": position, "code": code, "velocity": velocity, "intact": intact, "switch": switch}
         return self.lesson(cells, np.array(codes, np.float32), checks, rng), memory
 
     def _keep(self, outcome: Outcome, memory: dict[str, Any]) -> Sample | None:
         """Re-centre the body and note where it really is, so that old position error is not learned as blur."""
-        if not is_alive(outcome.cells) or outcome.error > HOPELESS * self.shape.energy:
+        if not is_alive(outcome.cells) or outcome.error > self.settings.hopeless * self.shape.energy:
             return None
         body = self.shape.measure(outcome.cells)
         intact = body.shape_error < 2 * INTACT and abs(body.mass - 1) < INTACT
-        position = np.array(body[:2]) if intact else memory["position"] + (body[:2] - memory["position"]) / 4
+        position = np.array(body[:2] if intact else body.match)
         shift = self.centre - np.round(position).astype(int)
         memory = {**memory, "position": position + shift, "intact": intact}
         cells = outcome.cells.shifted(*shift).inside(self.height, self.width)

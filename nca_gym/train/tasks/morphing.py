@@ -6,12 +6,12 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.metrics import MSE_AREA
+from nca_gym.model import STEPS_PER_MOVE
 from nca_gym.settings import Amount, PositiveCount, Share
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
-from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, wounded
+from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops, wounded
 
-CHECK_EVERY = 8
 HOPELESS = 1.5  # squared error, as a multiple of the heaviest target's energy, at which a sample leaves the pool
 PIXEL_WEIGHT = 1 / (4 * MSE_AREA)  # makes the loss the MSE
 
@@ -60,7 +60,7 @@ class Morphing(Task[MorphingSettings]):
         code = self.code()
         code[:count] = mix
         picture = self.centred(np.tensordot(code[:count], self._images, 1))
-        stops = range(steps, steps * 3 // 4 if changing else 0, -CHECK_EVERY)[::-1]
+        stops = late_stops(steps, 0.25 if changing else 1)
         checks = [Check(stop, picture, PIXEL_WEIGHT / len(stops), guide=self._guide) for stop in stops]
         return self.lesson(cells, code, checks, rng), {"mix": mix.tolist()}
 
@@ -73,7 +73,7 @@ class Morphing(Task[MorphingSettings]):
         steps, length = between(self.settings.change_steps, rng), self.architecture.goal_channels
         embeddings = rng.uniform(-1, 1, (steps, length)) * rng.choice([1, 1, 3])
         codes = np.array([self.code(embedding=embedding.clip(-1, 1)) for embedding in embeddings])
-        codes = codes.repeat(rng.choice([CHECK_EVERY, steps]), axis=0)[:steps]
+        codes = codes.repeat(rng.choice([STEPS_PER_MOVE, steps]), axis=0)[:steps]
         check = Check(steps, self.centred(self._images.mean(axis=0)), PIXEL_WEIGHT / 10, guide=self._guide)
         return self.lesson(cells, codes, [check], rng)
 

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import gymnasium as gym
+
+from nca_gym.policies import FollowPath, record_episode
+
+
+def demo(out: Path = Path("demo.gif"), model: str = "locomotion", path: str = "figure-eight", size: int = 128) -> None:
+    """Write a GIF of a lizard that grows from one cell and walks a figure-eight.
+
+    Args:
+        out: the GIF to write.
+        model: a shipped locomotion model or a model file.
+        path: line, square, circle, figure-eight, spiral, zigzag, random, or a file of points.
+        size: side of the grid.
+    """
+    env = gym.make("GoalNCA-Locomotion-v0", model=model, path=path, size=size, start="seed", render_mode="rgb_array")
+    record_episode(FollowPath(env), env, out)
+    print(f"Wrote {out}")

@@ -1,0 +1,68 @@
+"""What every policy offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, TypeVar
+
+import gymnasium as gym
+import numpy as np
+
+from nca_gym.envs import NCAEnv
+from nca_gym.errors import InputError
+from nca_gym.model import DIRECTIONS, Model
+
+E = TypeVar("E", bound=NCAEnv)
+
+
+class Agent(Protocol):
+    """Anything with Stable-Baselines3's `predict`."""
+
+    def predict(self, observation: Any, *, deterministic: bool = ...) -> tuple[Any, Any]: ...
+
+
+class Policy(ABC):
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[np.ndarray, Any]:
+        """The action for one observation or for a batch, and the state for the next call."""
+        return self.act(observation).astype(np.float32), state
+
+    @abstractmethod
+    def act(self, observation: Any) -> np.ndarray:
+        """Embeddings. Leading axes of the observation are kept."""
+
+
+def core_of(env: Any, kind: type[E]) -> E:
+    """The env inside wrappers, or the first of a batch. It must be a `kind` with vector observations."""
+    core = getattr(env.unwrapped, "envs", [env])[0].unwrapped
+    if not isinstance(core, kind) or core.obs != "vector":
+        raise InputError(f'this policy needs a {kind.__name__} with obs="vector"')
+    return core
+
+
+def steer(model: Model, velocity: np.ndarray) -> np.ndarray:
+    """Embeddings for (..., 2) velocities, slowed to what is possible. Without steering, the nearest named direction."""
+    velocity = velocity / np.maximum(np.abs(velocity).max(axis=-1, keepdims=True), 1)
+    if model.velocity_axes is not None:
+        return model.embed_velocity(velocity[..., 0], velocity[..., 1])
+    misses = np.linalg.norm(velocity[..., None, :] - np.array(list(DIRECTIONS.values())), axis=-1)
+    return np.array([model.embed(name) for name in DIRECTIONS])[misses.argmin(axis=-1)]
+
+
+class Constant(Policy):
+    """Always the same action; zeros by default. For one observation at a time."""
+
+    def __init__(self, env: gym.Env[Any, np.ndarray], action: np.ndarray | None = None) -> None:
+        self.action = np.zeros(env.action_space.shape or ()) if action is None else np.asarray(action)
+
+    def act(self, observation: Any) -> np.ndarray:
+        return self.action
+
+
+class Random(Policy):
+    """Uniformly random embeddings. For one observation at a time."""
+
+    def __init__(self, env: gym.Env[Any, np.ndarray], seed: int = 0) -> None:
+        self.shape, self.rng = env.action_space.shape, np.random.default_rng(seed)
+
+    def act(self, observation: Any) -> np.ndarray:
+        return self.rng.uniform(-1, 1, self.shape)

@@ -1,0 +1,112 @@
+"""Stable-Baselines3: a batched `VecEnv`, and its agents as plain weights. Needs the `train` extra."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from nca_gym.errors import InputError, require_extra
+
+require_extra("train", "stable_baselines3")
+
+from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from torch import nn
+
+from nca_gym.engine import parallel_map
+from nca_gym.envs.vector import make_batch
+from nca_gym.policies.network import Layer, NetworkPolicy, PolicyHeader
+
+Wrapper = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
+
+
+class ThreadedVecEnv(DummyVecEnv):
+    """`DummyVecEnv`, with its envs stepped on threads."""
+
+    def __init__(self, envs: list[gym.Env[Any, Any]], threads: int | None = None) -> None:
+        super().__init__([lambda env=env: env for env in envs])  # type: ignore[misc]
+        self.threads = threads
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, ends, infos = zip(*parallel_map(self._advance, range(self.num_envs), self.threads), strict=True)
+        return self._obs_from_buf(), np.array(rewards, np.float32), np.array(ends), list(infos)
+
+    def _advance(self, number: int) -> tuple[Any, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.envs[number].step(self.actions[number])
+        info["TimeLimit.truncated"] = truncated and not terminated
+        if terminated or truncated:
+            info["terminal_observation"] = observation
+            observation, self.reset_infos[number] = self.envs[number].reset()
+        self._save_obs(number, observation)
+        return reward, terminated or truncated, info
+
+
+def make_vec_env(
+    env_id: str,
+    n_envs: int = 8,
+    *,
+    seed: int | None = None,
+    wrapper_class: Wrapper | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> VecEnv:
+    """`n_envs` of any nca-gym env, with its `options`, as a monitored `VecEnv` that uses every core."""
+    envs: list[Any] = make_batch(lambda **given: gym.make(env_id, **given).unwrapped, n_envs, options)
+    batch = ThreadedVecEnv(list(map(wrapper_class, envs)) if wrapper_class else envs, threads)
+    if seed is not None:
+        batch.seed(seed)
+    return VecMonitor(batch)
+
+
+def export_policy(
+    agent: BaseAlgorithm,
+    env: gym.Env[Any, Any],
+    options: dict[str, Any] | None = None,
+    training: dict[str, Any] | None = None,
+) -> NetworkPolicy:
+    """The deterministic policy of a PPO, SAC or DQN agent. It gives embeddings, so DQN's needs no wrapper afterwards.
+
+    `options` and `training` are stored in the file as a record of how the env was made and the agent trained.
+    """
+    core: Any = env.unwrapped
+    weights: dict[str, np.ndarray] = {}
+    if isinstance(agent.action_space, gym.spaces.Discrete):
+        weights["choices"] = np.array(list(core.model.goals.values()))
+    elif agent.action_space != core.action_space:
+        raise InputError("only agents that act on embeddings, or choose one named goal, can be exported")
+    space = core.observation_space
+    spaces = dict(space.spaces) if isinstance(space, gym.spaces.Dict) else {"": space}
+    if len(spaces) > 1 and core.obs != "vector":
+        raise InputError("an agent that observes both an image and goals cannot be exported")
+
+    layers: list[Layer] = []
+    for module in nn.Sequential(*_actor(agent)).modules():
+        if isinstance(module, nn.Linear | nn.Conv2d):
+            weights |= {f"layers.{len(layers)}.{name}": array.cpu().numpy().copy() for name, array in module.state_dict().items()}
+            layers.append(Layer("none", module.stride[0] if isinstance(module, nn.Conv2d) else None))
+        elif isinstance(module, nn.Tanh | nn.ReLU):
+            layers[-1] = Layer("tanh" if isinstance(module, nn.Tanh) else "relu", layers[-1].stride)
+        elif not isinstance(module, nn.Flatten) and not list(module.children()) and not isinstance(module, nn.Sequential):
+            raise InputError(f"a network with a {type(module).__name__} cannot be exported")
+    header = PolicyHeader(
+        env_id=env.spec.id if env.spec else type(core).__name__,
+        env_options=options or {},
+        model_hash=core.model.hash,
+        inputs={key: tuple(map(int, part.shape or ())) for key, part in spaces.items()},
+        layers=layers,
+        training=training or {},
+    )
+    return NetworkPolicy(header, weights)
+
+
+def _actor(agent: BaseAlgorithm) -> list[nn.Module]:
+    if isinstance(agent, PPO) and not agent.policy.squash_output:
+        return [agent.policy.pi_features_extractor, agent.policy.mlp_extractor.policy_net, agent.policy.action_net]
+    if isinstance(agent, SAC):
+        return [agent.actor.features_extractor, agent.actor.latent_pi, agent.actor.mu, nn.Tanh()]
+    if isinstance(agent, DQN):
+        return [agent.q_net.features_extractor, agent.q_net.q_net]
+    raise InputError(f"only PPO, SAC and DQN agents can be exported, not this {type(agent).__name__}")

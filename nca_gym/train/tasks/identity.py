@@ -1,0 +1,123 @@
+"""Growing one image that heals, and holding the seed's identity in every cell."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+import msgspec
+import numpy as np
+
+from nca_gym.engine import Cells
+from nca_gym.errors import InputError
+from nca_gym.metrics import Picture
+from nca_gym.model import ALPHA, MATURE
+from nca_gym.settings import Amount, Count, PositiveCount, Share
+from nca_gym.train.lessons import RGBA, Check, Lesson, Outcome
+from nca_gym.train.recipe import Recipe
+from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops
+
+
+@dataclass(frozen=True)
+class _Settings:
+    identities: Annotated[tuple[Share, ...], msgspec.Meta(min_length=1)]  # each seed draws one
+    taught: bool  # the loss covers the identity channel
+    steps: tuple[PositiveCount, PositiveCount]
+    damage_radius: tuple[Amount, Amount]  # as a share of half the grid
+
+
+@dataclass(frozen=True)
+class IdentitySettings(_Settings):
+    hold_steps: tuple[PositiveCount, PositiveCount]  # length of a lesson without growing or healing
+    fresh: Share  # of lessons start from a seed
+    damage: Share  # of the others start with one to three holes
+
+
+@dataclass(frozen=True)
+class LiteralIdentitySettings(_Settings):
+    reseeded: Count  # this many of a batch's worst
+    damaged: Count  # this many of its best get one, two, ... holes
+
+
+S = TypeVar("S", bound=_Settings)
+
+
+class _IdentityTask(Task[S]):
+    kind = "identity"
+
+    def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
+        super().__init__(recipe, targets)
+        self.goal_names, self.shape = [], self.only_shape()
+        if self.architecture.identity_channel is None:
+            raise InputError("the identity task needs an architecture with an identity_channel")
+        self.channels = (*RGBA, self.architecture.identity_channel) if self.settings.taught else RGBA
+        image = np.pad(self.shape.target, [(1, 1), (1, 1), (0, 0)])
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(image[..., ALPHA] > MATURE, 1), (3, 3))
+        body = windows.any(axis=(2, 3)).astype(np.float32)
+        self.pictures: dict[float, Picture] = {
+            identity: self.centred(np.dstack([image, identity * body]) if self.settings.taught else image)
+            for identity in self.settings.identities
+        }
+
+    def fixed_goals(self) -> np.ndarray:
+        return np.zeros((0, self.architecture.goal_channels))
+
+    def fresh(self, rng: np.random.Generator) -> Sample:
+        identity = float(rng.choice(self.settings.identities))
+        return Sample(self.seed(identity), {"identity": identity})
+
+    def holed(self, cells: Cells, holes: int, rng: np.random.Generator) -> Cells:
+        for _ in range(holes):
+            x, y = self.centre * (1 + rng.uniform(-0.5, 0.5, 2))
+            cells = cells.outside_circle(x, y, self.centre * rng.uniform(*self.settings.damage_radius))
+        return cells
+
+    def ask(self, sample: Sample, stops: range, rng: np.random.Generator) -> Lesson:
+        weight = 1 / (len(stops) * len(self.channels) * self.height * self.width)
+        picture = self.pictures[sample.memory["identity"]]
+        return self.lesson(sample.cells, self.code(), [Check(stop, picture, weight, self.channels) for stop in stops], rng)
+
+
+class Identity(_IdentityTask[IdentitySettings]):
+    """The paper's goal with short lessons."""
+
+    Settings = IdentitySettings
+
+    def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
+        samples, lessons = zip(*(self._plan(sample, rng) for sample in batch), strict=True)
+        return list(map(self._keep, samples, learn(list(lessons))))
+
+    def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Sample, Lesson]:
+        settings = self.settings
+        if sample is None or rng.random() < settings.fresh:
+            sample = self.fresh(rng)
+        elif rng.random() < settings.damage:
+            sample = sample._replace(cells=self.holed(sample.cells, between((1, 3), rng), rng))
+        else:
+            return sample, self.ask(sample, late_stops(between(settings.hold_steps, rng), 1), rng)
+        return sample, self.ask(sample, late_stops(between(settings.steps, rng), 0.25), rng)
+
+    def _keep(self, sample: Sample, outcome: Outcome) -> Sample | None:
+        fit = is_alive(outcome.cells) and outcome.error < self.shape.energy
+        return Sample(outcome.cells, sample.memory) if fit else None
+
+
+class LiteralIdentity(_IdentityTask[LiteralIdentitySettings]):
+    """The identity paper's own procedure."""
+
+    Settings = LiteralIdentitySettings
+
+    def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
+        settings = self.settings
+        samples = sorted((sample or self.fresh(rng) for sample in batch), key=self._error, reverse=True)
+        for rank, sample in enumerate(samples):
+            if rank < settings.reseeded:
+                samples[rank] = self.fresh(rng)
+            elif (holes := len(samples) - rank) <= settings.damaged:
+                samples[rank] = sample._replace(cells=self.holed(sample.cells, holes, rng))
+        steps = between(settings.steps, rng)
+        outcomes = learn([self.ask(sample, range(steps, steps + 1), rng) for sample in samples])
+        kept = [Sample(outcome.cells, sample.memory) for outcome, sample in zip(outcomes, samples, strict=True)]
+        return [sample if np.isfinite(sample.cells.values).all() else None for sample in kept]
+
+    def _error(self, sample: Sample) -> float:
+        picture = self.pictures[sample.memory["identity"]]
+        return picture.difference(sample.cells, sample.cells.values[:, list(self.channels)])[1]
