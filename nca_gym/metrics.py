@@ -44,7 +44,6 @@ class Body(NamedTuple):
     y: float
     mass: float  # total alpha, as a multiple of the target's
     shape_error: float
-    match: tuple[float, float]  # the position at which the target fits best; a hole does not move it
 
 
 class Shape:
@@ -99,8 +98,8 @@ class Shape:
 
     def measure(self, cells: Cells) -> Body:
         """Position, mass and a quick shape error, which tries shifts downhill from the centroid instead of all."""
-        x, y, mass, excess, match = _measure(cells.places, cells.values, self._phases, self._anchor, *self.offset)
-        return Body(x, y, mass / self.mass, max(1 + excess / self.energy, 0.0), match)
+        x, y, mass, excess = _measure(cells.places, cells.values, self._phases, self._anchor, *self.offset)
+        return Body(x, y, mass / self.mass, max(1 + excess / self.energy, 0.0))
 
     @property
     def _anchor(self) -> int:
@@ -130,15 +129,15 @@ def _shifted(spectrum: np.ndarray, shape: tuple[int, ...], dx: float, dy: float)
 @kernel
 def _measure(
     places: np.ndarray, values: np.ndarray, phases: np.ndarray, anchor: int, offset_x: float, offset_y: float
-) -> tuple[float, float, float, float, tuple[float, float]]:
-    """Position, total alpha, ‖state‖² − 2 state·target at the best shift found, and that shift."""
+) -> tuple[float, float, float, float]:
+    """Position, total alpha, and ‖state‖² − 2 state·target at the best shift found."""
     mass = x = y = energy = 0.0
     for i in range(len(places)):
         alpha = min(max(values[i, ALPHA], 0), 1)
         mass, x, y = mass + alpha, x + alpha * places[i, 0], y + alpha * places[i, 1]
         energy += values[i, 0] ** 2 + values[i, 1] ** 2 + values[i, 2] ** 2 + values[i, 3] ** 2
     if not mass > 0:
-        return np.nan, np.nan, 0.0, energy, (np.nan, np.nan)
+        return np.nan, np.nan, 0.0, energy
     x, y = x / mass - offset_x, y / mass - offset_y
 
     column, row, move, failures = round(4 * x), round(4 * y), 0, 0  # in quarters of a cell
@@ -150,7 +149,7 @@ def _measure(
             best, column, row, failures = overlap, column + dx, row + dy, 0
         else:
             move, failures = (move + 1) % 4, failures + 1
-    return x, y, mass, energy - 2 * best, (column / 4, row / 4)
+    return x, y, mass, energy - 2 * best
 
 
 @helper

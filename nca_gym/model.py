@@ -102,6 +102,9 @@ class Model:
             "targets": {name: _frozen(f"target {name!r}", a, (size, size, 4)) for name, a in self.targets.items()},
             "goals": {name: _frozen(f"goal {name!r}", a, (length,)) for name, a in self.goals.items()},
         }
+        for name, target in checked["targets"].items():
+            if not (target[..., ALPHA] > MATURE).any():
+                raise InputError(f"target {name!r} is empty")
         if self.velocity_axes is not None:
             checked["velocity_axes"] = _frozen("velocity_axes", self.velocity_axes, (2, length))
         vars(self).update(checked)

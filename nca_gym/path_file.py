@@ -15,6 +15,7 @@ MAX_POINTS = 1_000_000
 MAX_BYTES = 100 * MAX_POINTS
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PANDAS_HEADER = ["", "0", "1"]  # of a DataFrame whose columns have no names
 _BRACKETS = re.compile(r"^[\[(]+|[\])]+,?$")
 
 
@@ -96,9 +97,10 @@ def _points(rows: list[_Row]) -> np.ndarray:
 
 
 def _starts_data(fields: list[str]) -> bool:
-    """A title may contain a number, but does not begin with one."""
+    """A title may contain a number, but does not begin with one. A mistyped first row must not pass for a title."""
     filled = [field for field in fields if field]
-    return bool(filled) and (bool(_NUMBER.fullmatch(filled[0])) or sum(map(bool, map(_NUMBER.fullmatch, filled))) > 1)
+    numbers = sum(bool(_NUMBER.fullmatch(field)) for field in filled)
+    return fields != _PANDAS_HEADER and (numbers > 1 or (numbers == 1 and bool(_NUMBER.match(filled[0]))))
 
 
 def _named_columns(fields: list[str]) -> list[int]:

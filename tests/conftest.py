@@ -5,12 +5,20 @@ import pytest
 from hypothesis import settings
 
 import nca_gym
+from nca_gym import policies
 from nca_gym.model import Model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+SCRIPTED = {
+    "GoalNCA-Locomotion-v0": policies.FollowPath,
+    "GoalNCA-Reach-v0": policies.GoToPoint,
+    "GoalNCA-Morph-v0": policies.MatchLook,
+    "GoalNCA-Scene-v0": policies.AvoidCollisions,
+}
 
 
 @pytest.fixture(scope="session")

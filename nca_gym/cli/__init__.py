@@ -7,11 +7,12 @@ import tyro
 
 from nca_gym.cli.demo import demo
 from nca_gym.cli.evaluate import evaluate
+from nca_gym.cli.play import play
 from nca_gym.cli.scene import scene
 from nca_gym.cli.training import rl, train
 from nca_gym.errors import InputError, MissingExtraError, one_of
 
-COMMANDS = {"demo": demo, "train": train, "evaluate": evaluate, "rl": rl, "scene": scene}
+COMMANDS = {"demo": demo, "train": train, "evaluate": evaluate, "rl": rl, "play": play, "scene": scene}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

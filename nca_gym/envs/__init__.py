@@ -7,7 +7,9 @@ import gymnasium as gym
 
 from nca_gym.envs.base import NCAEnv, Verdict
 from nca_gym.envs.locomotion import LocomotionEnv
+from nca_gym.envs.morph import MorphEnv
 from nca_gym.envs.reach import ReachEnv
+from nca_gym.envs.scene import SceneEnv
 from nca_gym.envs.vector import NCAVectorEnv
 
 ENV_IDS: list[str] = []
@@ -16,11 +18,20 @@ ENV_IDS: list[str] = []
 def register(env_id: str, env: type[NCAEnv], **options: Any) -> None:
     """Make `env` with these options available to both `gym.make` and `gym.make_vec`."""
     entry_point = f"{env.__module__}:{env.__qualname__}" if "<locals>" not in env.__qualname__ else env
-    gym.register(env_id, entry_point, vector_entry_point=partial(NCAVectorEnv, env), kwargs=options)
+    gym.register(
+        env_id,
+        entry_point,
+        vector_entry_point=partial(NCAVectorEnv, env),
+        kwargs=options,
+        order_enforce=False,  # NCAEnv checks for itself, and a wrapper would hide `compute_reward` from HER's checker
+        disable_env_checker=True,
+    )
     ENV_IDS.append(env_id)
 
 
 register("GoalNCA-Locomotion-v0", LocomotionEnv)
 register("GoalNCA-Reach-v0", ReachEnv)
+register("GoalNCA-Morph-v0", MorphEnv)
+register("GoalNCA-Scene-v0", SceneEnv)
 
-__all__ = ["ENV_IDS", "LocomotionEnv", "NCAEnv", "NCAVectorEnv", "ReachEnv", "Verdict", "register"]
+__all__ = ["ENV_IDS", "LocomotionEnv", "MorphEnv", "NCAEnv", "NCAVectorEnv", "ReachEnv", "SceneEnv", "Verdict", "register"]

@@ -1,11 +1,16 @@
 """Scripted and trained policies. `policies.sb3` needs the `train` extra and is imported on its own."""
 
 from nca_gym.policies.base import Constant, Policy, Random
+from nca_gym.policies.crowd import AvoidCollisions
 from nca_gym.policies.evaluation import Evaluation, evaluate_policy, record_episode
+from nca_gym.policies.morphing import MatchLook, Schedule
 from nca_gym.policies.network import NetworkPolicy, load_policy
 from nca_gym.policies.walking import FollowPath, GoToPoint
 
 __all__ = [
+    "AvoidCollisions",
+    "MatchLook",
+    "Schedule",
     "Constant",
     "Evaluation",
     "FollowPath",

@@ -88,7 +88,7 @@ def _run(trainer: Trainer, folder: Path) -> None:
     with (
         deferred_interrupt() as interrupt,
         SummaryWriter(folder, purge_step=trainer.counters.updates + 1) as writer,
-        tqdm(total=1, initial=min(trainer.progress, 1), mininterval=1, smoothing=0.05, bar_format=PROGRESS_BAR) as bar,
+        tqdm(total=1, initial=min(trainer.progress, 1), mininterval=1, smoothing=0.2, bar_format=PROGRESS_BAR) as bar,
     ):
         save(writer)
         while trainer.progress < 1 and not interrupt.is_set():

@@ -24,7 +24,8 @@ from nca_gym.train.tasks import TASKS, Sample
 from nca_gym.train.tasks.base import is_alive
 
 SNAPSHOT_EVERY, SNAPSHOTS = 25, 4
-PATIENCE = 6  # dead seeds or updates with NaN, in a row, before going back
+FLOODED = 100  # squared error, as a multiple of an empty grid's
+PATIENCE = 6  # failed seeds or updates with NaN, in a row, before going back
 
 
 @dataclass
@@ -165,11 +166,12 @@ class Trainer:
         return math.isfinite(sum(norms))
 
     def _watch_seeds(self, lessons: list[Lesson], outcomes: list[Outcome]) -> None:
-        """A rule that kills its seed has no gradient ever after: count dead seeds, and remember weights that work."""
+        """A rule that kills its seed, or floods the grid, has no gradient left. Count those; remember what works."""
         counters = self.counters
         for lesson, outcome in zip(lessons, outcomes, strict=True):
             if lesson.fresh:
-                counters.failures = 0 if is_alive(outcome.cells) else counters.failures + 1
+                flooded = outcome.error > FLOODED * max(shape.energy for shape in self.task.shapes)
+                counters.failures = 0 if is_alive(outcome.cells) and not flooded else counters.failures + 1
         if not counters.failures and counters.updates % SNAPSHOT_EVERY == 0 and counters.updates:
             self._snapshots = [*self._snapshots[1 - SNAPSHOTS :], copy.deepcopy(self._modules.state_dict())]
 

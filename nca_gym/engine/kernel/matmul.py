@@ -17,14 +17,13 @@ from numba.extending import intrinsic
 
 from nca_gym.engine.kernel.vectors import (
     LANES,
-    REGISTERS,
     ZERO,
     Matrix,
     emit_multiply_add,
     emit_splat,
     emit_where_less,
 )
-from nca_gym.jit import helper
+from nca_gym.jit import REGISTERS, helper
 
 Mode = Literal["plain", "affine", "relu", "gated", "accumulate"]
 

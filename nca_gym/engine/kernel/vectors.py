@@ -7,23 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from nca_gym.jit import LANES
 
-def _processor() -> tuple[int, int]:
-    """Lanes in a vector and number of vector registers, of the processor that Numba compiles for."""
-    features = numba.config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    if not binding.get_process_triple().startswith("x86"):
-        return 4, 32
-    return (16, 32) if "+avx512f" in features else (8, 16)
-
-
-LANES, REGISTERS = _processor()
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 ZERO = ir.Constant(VECTOR, [0.0] * LANES)
 

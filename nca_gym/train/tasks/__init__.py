@@ -7,11 +7,13 @@ from nca_gym.train.tasks.goalnca import LiteralLocomotion, LiteralMorphing
 from nca_gym.train.tasks.identity import Identity, LiteralIdentity
 from nca_gym.train.tasks.locomotion import Locomotion
 from nca_gym.train.tasks.morphing import Morphing
+from nca_gym.train.tasks.scene import Scene
 
 TASKS: dict[str, type[Task[Any]]] = {
     "locomotion": Locomotion,
     "morphing": Morphing,
     "identity": Identity,
+    "scene": Scene,
     "locomotion-literal": LiteralLocomotion,
     "morphing-literal": LiteralMorphing,
     "identity-literal": LiteralIdentity,

@@ -89,6 +89,11 @@ class Task(ABC, Generic[S]):
             return g
         return lambda places: (places.astype(np.float32) - origin) / radius
 
+    def believed_position(self, cells: Cells) -> np.ndarray:
+        """Where the guided channels say the body is. Unlike the centroid, a missing part does not move it."""
+        cells = cells.mature()
+        return np.median(cells.places - cells.values[:, 4:6] * self.shapes[0].size / 2, axis=0).clip(0, self.width)
+
     def only_shape(self) -> Shape:
         if len(self.shapes) != 1:
             raise InputError(f"{self.kind} takes one target, not {len(self.shapes)}")

@@ -1,10 +1,11 @@
 """Walking. With the encoder "fixed" every embedding in the box is a velocity; otherwise five goals are learned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from nca_gym.engine import Cells
 from nca_gym.errors import InputError
 from nca_gym.metrics import INTACT
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
@@ -21,6 +22,7 @@ NOISES = (0.0, 0.0, 0.3, 0.6, 1.0, 3.0, 30.0)  # spread of an embedding round th
 @dataclass(frozen=True)
 class LocomotionSettings:
     moves: tuple[PositiveCount, PositiveCount]  # length of a lesson, in moves of 8 steps
+    first_moves: tuple[PositiveCount, PositiveCount]  # of a lesson that starts from a seed
     growth: PositiveAmount  # steps that a seed gets to grow, per pixel of the target's size
     fresh: Share  # of lessons start from a seed
     named: Share  # of goals are one of the five directions
@@ -29,6 +31,19 @@ class LocomotionSettings:
     damage_radius: tuple[Amount, Amount]
     hopeless: Amount  # relative error at which a sample leaves the pool
     pull: Amount  # loss per squared cell that the centroid is off
+
+
+@dataclass
+class Walker:
+    """The task's notes on one body."""
+
+    position: list[float]
+    code: list[float]
+    velocity: list[float]
+    switch: float = 0.0
+    age: int = 0
+    intact: bool = False
+    identity: float = 1.0
 
 
 class Locomotion(Task[LocomotionSettings]):
@@ -46,7 +61,7 @@ class Locomotion(Task[LocomotionSettings]):
             self.velocity_axes = self._patterns * 2 / length
 
     def fixed_goals(self) -> np.ndarray:
-        return VELOCITIES @ self._patterns / 2
+        return self.embedding_of(VELOCITIES)
 
     def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
         lessons, memories = zip(*(self._plan(sample, rng) for sample in batch), strict=True)
@@ -59,45 +74,77 @@ class Locomotion(Task[LocomotionSettings]):
             return self.code(direction), VELOCITIES[direction]
         velocity = VELOCITIES[direction] if rng.random() < self.settings.named else rng.uniform(-1.15, 1.15, 2)
         noise = rng.choice(NOISES) * rng.standard_normal(self.architecture.goal_channels)
-        embedding = (velocity.clip(-1, 1) @ self._patterns / 2 + noise).clip(-1, 1)
+        embedding = (self.embedding_of(velocity) + noise).clip(-1, 1)
         return self.code(embedding=embedding), (self.velocity_axes @ embedding).clip(-1, 1)
 
-    def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, dict[str, Any]]:
-        settings, growing = self.settings, 0
-        moves = between(settings.moves, rng)
-        if sample is None or rng.random() < settings.fresh:
-            growing = max(round(settings.growth * self.shape.size / STEPS_PER_MOVE), 1)
-            moves = growing + between((0, 2), rng)
-            memory = {"position": [self.centre] * 2, "code": self.code(0), "velocity": [0, 0], "intact": False}
-            sample = Sample(self.seed(), {**memory, "switch": rng.choice([0, 0, 0.3])})
-        cells, (position, code, velocity, intact, switch) = sample.cells, sample.memory.values()
-        if not growing and rng.random() < settings.new_habit:
-            switch = rng.choice(SWITCH_RATES)
-        if intact and rng.random() < settings.damage:
-            cells, intact = wounded(cells, rng.uniform(*settings.damage_radius), rng), False
+    def embedding_of(self, velocity: np.ndarray) -> np.ndarray:
+        return velocity.clip(-1, 1) @ self._patterns / 2
 
-        codes, checks, share = [], [], 1 / (moves - max(growing - 1, 0))
+    def newborn(self, rng: np.random.Generator) -> Walker:
+        return Walker([self.centre, self.centre], self.code(0).tolist(), [0, 0])
+
+    def guide_for(self, walker: Walker) -> Callable[[np.ndarray], np.ndarray]:
+        return self.guide(*walker.position)
+
+    def wander(self, walker: Walker, cells: Cells, rng: np.random.Generator) -> Cells:
+        """Now and then change how often the walker turns, or wound it."""
+        settings = self.settings
+        if rng.random() < settings.new_habit:
+            walker.switch = float(rng.choice(SWITCH_RATES))
+        if walker.intact and rng.random() < settings.damage:
+            walker.intact = False
+            return wounded(cells, rng.uniform(*settings.damage_radius), rng)
+        return cells
+
+    def walk(
+        self, walker: Walker, moves: int, rng: np.random.Generator, owner: int | None = None
+    ) -> tuple[np.ndarray, list[Check]]:
+        """Advance the walker's notes. Returns its code for each step and a check after each move."""
+        codes, checks = [], []
         for move in range(1, moves + 1):
-            if rng.random() < switch:
-                code, velocity = self.draw_goal(rng)
-            position = np.add(position, velocity)
-            codes += [code] * STEPS_PER_MOVE
-            if move >= growing:
-                check = Check(len(codes), self.shape.picture(*position), share / self.shape.energy, guide=self.guide(*position))
-                if intact:  # a hole moves the centroid without moving the body
-                    check = check._replace(centroid=position + self.shape.offset, pull=share * settings.pull)
-                checks.append(check)
-        memory = {"position": position, "code": code, "velocity": velocity, "intact": intact, "switch": switch}
-        return self.lesson(cells, np.array(codes, np.float32), checks, rng), memory
+            if rng.random() < walker.switch:
+                walker.code, walker.velocity = (part.tolist() for part in self.draw_goal(rng))
+            x, y = walker.position = np.add(walker.position, walker.velocity).tolist()
+            codes.append(walker.code)
+            checks.append(
+                Check(
+                    move * STEPS_PER_MOVE,
+                    self.shape.picture(x, y),
+                    1 / (moves * self.shape.energy),
+                    owner=owner,
+                    guide=self.guide_for(walker),
+                    centroid=walker.position + self.shape.offset if walker.intact else None,  # a hole would move it
+                    pull=self.settings.pull / moves,
+                )
+            )
+        walker.age += moves * STEPS_PER_MOVE
+        return np.array(codes, np.float32).repeat(STEPS_PER_MOVE, axis=0), checks
 
-    def _keep(self, outcome: Outcome, memory: dict[str, Any]) -> Sample | None:
-        """Re-centre the body and note where it really is, so that old position error is not learned as blur."""
-        if not is_alive(outcome.cells) or outcome.error > self.settings.hopeless * self.shape.energy:
+    def locate(self, walker: Walker, cells: Cells) -> float:
+        """Note where the body really is, so that old position error is not learned as blur. Returns its shape error."""
+        body = self.shape.measure(cells)
+        walker.intact = body.shape_error < 3 * INTACT and abs(body.mass - 1) < 2 * INTACT
+        if walker.intact:
+            walker.position = [body.x, body.y]
+        elif is_alive(cells) and walker.age > self.settings.growth * self.shape.size:
+            walker.position = self.believed_position(cells).tolist()
+        return body.shape_error
+
+    def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, Walker]:
+        if sample is None or rng.random() < self.settings.fresh:
+            walker, moves = self.newborn(rng), between(self.settings.first_moves, rng)
+            cells = self.seed(walker.identity)
+        else:
+            walker, moves = Walker(**sample.memory), between(self.settings.moves, rng)
+            cells = self.wander(walker, sample.cells, rng)
+        return self.lesson(cells, *self.walk(walker, moves, rng), rng), walker
+
+    def _keep(self, outcome: Outcome, walker: Walker) -> Sample | None:
+        if not is_alive(outcome.cells):
             return None
-        body = self.shape.measure(outcome.cells)
-        intact = body.shape_error < 2 * INTACT and abs(body.mass - 1) < INTACT
-        position = np.array(body[:2] if intact else body.match)
-        shift = self.centre - np.round(position).astype(int)
-        memory = {**memory, "position": position + shift, "intact": intact}
-        cells = outcome.cells.shifted(*shift).inside(self.height, self.width)
-        return Sample(cells, {key: np.asarray(value).tolist() for key, value in memory.items()})
+        limit = self.settings.hopeless if walker.age > self.settings.growth * self.shape.size else 1
+        if self.locate(walker, outcome.cells) > limit:
+            return None
+        shift = self.centre - np.round(walker.position).astype(int)
+        walker.position = (walker.position + shift).tolist()
+        return Sample(outcome.cells.shifted(*shift).inside(self.height, self.width), vars(walker))

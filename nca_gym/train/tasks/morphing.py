@@ -60,7 +60,7 @@ class Morphing(Task[MorphingSettings]):
         code = self.code()
         code[:count] = mix
         picture = self.centred(np.tensordot(code[:count], self._images, 1))
-        stops = late_stops(steps, 0.25 if changing else 1)
+        stops = late_stops(steps, 1)
         checks = [Check(stop, picture, PIXEL_WEIGHT / len(stops), guide=self._guide) for stop in stops]
         return self.lesson(cells, code, checks, rng), {"mix": mix.tolist()}
 

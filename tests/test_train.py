@@ -1,0 +1,220 @@
+import json
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+import torch
+from conftest import FIXTURES
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import nca_gym
+from nca_gym import InputError, settings
+from nca_gym.files import shipped_names
+from nca_gym.scorecards.score import grown
+from nca_gym.targets import load_targets
+from nca_gym.train import Trainer, load_recipe, model_from_checkpoint, run, train
+from nca_gym.train.checkpoint import load_trainer
+from nca_gym.train.recipe import SHIPPED
+
+TINY = {"size": 8, "margin": 4, "pool": 6, "batch": 2, "architecture": {"hidden": [16]}}
+
+
+def make_trainer(name="locomotion", **overrides):
+    recipe = load_recipe(name, **settings.merged({**TINY, "updates": 30}, overrides))
+    return Trainer(recipe, load_targets(recipe.targets, recipe.size))
+
+
+def finish(trainer):
+    while trainer.progress < 1:
+        trainer.iterate()
+    return trainer.model()
+
+
+def train_tiny(out, **options):
+    return train("locomotion", out, **{**TINY, "score_runs": 0, **options})
+
+
+@pytest.mark.parametrize("name", shipped_names(SHIPPED, ".toml"))
+def test_every_shipped_recipe_trains_and_checkpoints(name, tmp_path):
+    options = {**TINY, "architecture": {}, "init": None, "score_runs": 0}
+    model = train(name, tmp_path, updates=4, **options)
+    assert train(name, tmp_path, resume=True, updates=8, score_runs=0).hash != model.hash
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "encoder"),
+    [
+        ("locomotion-literal", 14_695, 160),
+        ("locomotion-paper", 14_695, 160),
+        ("morphing-literal", 10_167, 1_888),
+        ("morphing-paper", 10_167, 1_888),
+        ("identity-a-literal", 8_849, 0),
+    ],
+)
+def test_the_papers_architectures_have_the_papers_parameter_counts(name, rule, encoder):
+    trainer = make_trainer(name, architecture=settings.plain(load_recipe(name).architecture))
+    counts = [sum(p.numel() for p in part.parameters() if p.requires_grad) for part in (trainer.rule, trainer.encoder)]
+    assert counts == [rule, encoder]
+
+
+def test_training_really_learns_a_tiny_problem():
+    model = finish(make_trainer("identity-b", targets=["smiley"], updates=500, architecture={"hidden": [32]}))
+    assert nca_gym.Shape(model.target).error(grown(model, None).cells) < 0.1
+
+
+@pytest.mark.parametrize("encoder", ["embedding", "mlp", "convolution"])
+def test_each_encoder_is_trained_and_gives_goals_in_the_box(encoder):
+    trainer = make_trainer("morphing", updates=6, goals={"encoder": encoder, "bounded": False})
+    before, after = trainer.model(), finish(trainer)
+    assert not np.array_equal(before.goals["fish"], after.goals["fish"])
+    assert np.abs(list(after.goals.values())).max() <= 1
+
+
+CHANGES = [
+    {"seed": 1},
+    {"margin": 1},
+    {"batch": 3},
+    {"pool": 3},
+    {"sobel_start": False},
+    {"zero_start": False},
+    {"goals": {"scale": 0.1}},
+    *({"optimiser": change} for change in [{"name": "adam"}, {"learning_rate": 1e-2}, {"betas": [0.5, 0.9]}]),
+    *({"optimiser": change} for change in [{"warmup": 0}, {"decay": 0.0}, {"drops": [[3, 0.5]]}]),
+    *({"loss": change} for change in [{"power": 0.3}, {"guide": 1.0}]),
+    *({"lessons": change} for change in [{"moves": [4, 4]}, {"first_moves": [1, 1]}, {"fresh": 1.0}, {"growth": 50.0}]),
+    *({"lessons": change} for change in [{"named": 1.0}, {"new_habit": 1.0}, {"hopeless": 0.0}]),
+]
+
+
+@pytest.mark.parametrize("change", CHANGES, ids=str)
+def test_each_recipe_key_takes_effect(change):
+    base = {"lessons": {"hopeless": 5.0, "growth": 1.0}}
+    assert finish(make_trainer(**base)).hash != finish(make_trainer(**settings.merged(base, change))).hash
+
+
+def test_a_run_writes_model_preview_scorecard_and_logs(tmp_path, capsys):
+    model = train_tiny(tmp_path, updates=5, score_runs=1)
+    assert nca_gym.load_model(tmp_path / "model.safetensors").hash == model.hash
+    assert json.loads((tmp_path / "scorecard.json").read_text())["model"] == model.hash
+    assert Image.open(tmp_path / "preview.gif").n_frames > 1
+    log = EventAccumulator(str(tmp_path)).Reload()
+    assert (log.Scalars("loss")[-1].step, log.Tags()["images"]) == (5, ["pool"])
+    assert "This model is poor" in capsys.readouterr().err
+
+
+def test_ctrl_c_and_resume_equal_an_unbroken_run_on_any_threads(tmp_path, monkeypatch):
+    whole = train_tiny(tmp_path / "whole", updates=40, threads=1)
+    iterate = Trainer.iterate
+
+    def interrupted(trainer):
+        if trainer.counters.updates == 27:
+            signal.raise_signal(signal.SIGINT)
+        iterate(trainer)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "iterate", interrupted)
+        train_tiny(tmp_path / "broken", updates=40, threads=2)
+    assert load_trainer(tmp_path / "broken" / "checkpoint.pt").counters.updates == 28
+    assert train_tiny(tmp_path / "broken", updates=40, resume=True).hash == whole.hash
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_twenty_kills_at_random_moments_lose_nothing(tmp_path, monkeypatch):
+    whole, folder = train_tiny(tmp_path / "whole", updates=300), tmp_path / "killed"
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)  # so that most kills land in the middle of writing
+    for delay in np.random.default_rng(0).uniform(0.02, 0.25, 20):
+        if not (child := os.fork()):
+            try:
+                train_tiny(folder, updates=300, resume=(folder / "checkpoint.pt").exists())
+            finally:
+                os._exit(0)
+        time.sleep(delay)
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    monkeypatch.undo()
+    assert train_tiny(folder, updates=300, resume=(folder / "checkpoint.pt").exists()).hash == whole.hash
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    train_tiny(tmp_path, updates=3)
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        train_tiny(tmp_path, updates=6, resume=True)
+    assert not list(tmp_path.glob(".*"))
+    assert train_tiny(tmp_path, updates=6, resume=True).training["updates"] == 6
+
+
+def test_a_run_is_never_replaced_unasked(tmp_path):
+    first = train_tiny(tmp_path, updates=3)
+    with pytest.raises(InputError, match="already holds a run"):
+        train_tiny(tmp_path, updates=3, seed=1)
+    with pytest.raises(InputError, match="seed cannot change"):
+        train_tiny(tmp_path, resume=True, seed=1)
+    with pytest.raises(InputError, match="unknown target"):
+        train_tiny(tmp_path, overwrite=True, targets=["lizzard"])
+    assert model_from_checkpoint(tmp_path / "checkpoint.pt").hash == first.hash
+    assert train_tiny(tmp_path, updates=3, seed=1, overwrite=True).hash != first.hash
+
+
+@pytest.mark.parametrize("updates_before", [0, 60])
+@pytest.mark.parametrize("poison", [-1e3, np.nan, 1e3], ids=["kills its seed", "NaN", "overgrows"])
+def test_the_trainer_recovers(updates_before, poison):
+    trainer = make_trainer("identity-b", updates=updates_before + 40, margin=12)
+    while trainer.counters.updates < updates_before:
+        trainer.iterate()
+    with torch.no_grad():
+        trainer.rule.layers[-1].bias[3] = poison
+    model = finish(trainer)
+    assert trainer.counters.recoveries >= 1
+    assert abs(model.weights["layers.1.bias"][3]) < 1
+
+
+def test_an_opaque_picture_is_announced(tmp_path, capsys):
+    Image.new("RGB", (20, 10), "teal").save(tmp_path / "photo.jpg")
+    train_tiny(tmp_path / "run", updates=1, targets=[str(tmp_path / "photo.jpg")])
+    assert "a full rectangle will grow" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "locomotion"\nminuts = 3', "did you mean 'minutes'"),
+        ('extends = "locomotion"\n[optimiser]\nlearningrate = 1', "did you mean 'learning_rate'"),
+        ('extends = "locomotion"\n[lessons]\ndamge = 1', "did you mean 'damage'"),
+        ('extends = "locomotion"\nbatch = "four"', "batch"),
+        ('extends = "locomotion"\nminutes = 1\nupdates = 1', "exactly one budget"),
+        ('extends = "locomotion"\nminutes = nan', "minutes"),
+        ('extends = "locomotion"\npool = 1_000_000_000', "could need over"),
+        ('extends = "locomotion"\n[architecture]\nchannels = 3', "channels must be"),
+        ('extends = "locomotoin"', "did you mean 'locomotion'"),
+        ('extends = "mine.toml"', "extends itself"),
+        ("size = ", "not valid TOML"),
+        ('task = "locomotion"', "missing required field"),
+    ],
+)
+def test_a_faulty_recipe_is_refused_with_the_cause(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        train(tmp_path / "mine.toml", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
+    (tmp_path / "mine.toml").write_bytes('\ufeffextends = "locomotion"\r\nupdates = 7\r\n'.encode())
+    assert load_recipe(tmp_path / "mine.toml") == load_recipe("locomotion", updates=7)
+
+
+def test_a_version_1_checkpoint_resumes_and_gives_its_weights_without_the_optimiser(tmp_path):
+    contents = torch.load(FIXTURES / "checkpoint-v1.pt", weights_only=True)
+    torch.save(contents, tmp_path / "checkpoint.pt")
+    assert train("locomotion", tmp_path, resume=True, updates=12, score_runs=0).training["updates"] == 12
+    torch.save(contents | {"optimiser": "some other library's"}, tmp_path / "other.pt")
+    assert model_from_checkpoint(tmp_path / "other.pt").hash == nca_gym.load_model(FIXTURES / "model-v1.safetensors").hash
