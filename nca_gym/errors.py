@@ -58,7 +58,9 @@ def finite_array(name: str, value: Any, dtype: type = np.float32) -> np.ndarray:
 def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise MissingExtraError(f'{module} is not installed; in the nca-gym checkout, run: pip install ".[{extra}]"')
+            raise MissingExtraError(
+                f'{module} is not installed; in the nca-gym checkout, run: pip install ".[{extra}]"'
+            )
 
 
 def _span(low: float, high: float) -> str:

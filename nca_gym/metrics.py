@@ -123,7 +123,9 @@ def shape_of(model: Model) -> Shape:
 def _shifted(spectrum: np.ndarray, shape: tuple[int, ...], dx: float, dy: float) -> np.ndarray:
     """The image with this spectrum, moved right by dx and down by dy."""
     ramp_x, ramp_y = np.fft.rfftfreq(shape[1]) * dx, np.fft.fftfreq(shape[0]) * dy
-    return np.fft.irfft2(spectrum * np.exp(-2j * np.pi * ramp_y)[:, None] * np.exp(-2j * np.pi * ramp_x), shape, (-2, -1))
+    return np.fft.irfft2(
+        spectrum * np.exp(-2j * np.pi * ramp_y)[:, None] * np.exp(-2j * np.pi * ramp_x), shape, (-2, -1)
+    )
 
 
 @kernel

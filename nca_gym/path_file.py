@@ -125,7 +125,9 @@ def _unnamed_columns(rows: list[_Row]) -> list[int]:
         return columns[1:]
     if rows and len(columns) != 2:
         widest = max(rows, key=lambda row: len(row.fields))
-        raise InputError(f"{widest.place}: cannot tell x and y among {len(columns)} columns; add a header that names them")
+        raise InputError(
+            f"{widest.place}: cannot tell x and y among {len(columns)} columns; add a header that names them"
+        )
     return columns
 
 

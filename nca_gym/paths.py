@@ -79,7 +79,7 @@ class Polyline:
         return _pairs(np.interp(distances, self._distances, self._corners))
 
     def track(self, x: float, y: float, progress: float, window: float) -> tuple[float, float]:
-        """The distance along of the nearest point up to `window` ahead, and how far the path is, `window` either way."""
+        """The distance along of the nearest point up to `window` ahead, and the path error within `window`."""
         return _track(self._corners, self._distances, complex(x, y), progress, window)
 
 

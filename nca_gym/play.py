@@ -54,10 +54,7 @@ class Playground:
         """Step, and return the frame."""
         velocity = np.sum([(0, 0), *(ARROWS[key] for key in self.held & ARROWS.keys())], axis=0)
         self.world.step(steer(self.model, velocity) if self.model.task == "locomotion" else self.goal, steps)
-        if self.channel is None:
-            picture = self.world.render()
-        else:
-            picture = render.channel_to_rgb(self.world.state[self.channel])
+        picture = render.channel_to_rgb(self.world.state[self.channel]) if self.channel else self.world.render()
         if self.recording is not None:
             self.recording.append(picture)
             if len(self.recording) >= MAX_RECORDED * RECORD_EVERY:
@@ -81,7 +78,9 @@ class Playground:
         frames, self.recording = self.recording, None
         if frames:
             file = next(file for n in itertools.count(1) if not (file := Path(f"play-{n}.gif")).exists())
-            render.save_gif((render.enlarge(frame, self.scale) for frame in frames[::RECORD_EVERY]), file, FPS / RECORD_EVERY)
+            render.save_gif(
+                (render.enlarge(frame, self.scale) for frame in frames[::RECORD_EVERY]), file, FPS / RECORD_EVERY
+            )
             self.message = f"wrote {file}"
 
     def _press(self, key: int) -> None:
@@ -104,7 +103,9 @@ def play(model: FileName | Model = "locomotion", size: int = 96, steps_per_frame
     playground, window = Playground(load_model(model), size), Window("nca-gym", FPS)
     try:
         while True:
-            window.show(playground.advance(steps_per_frame), (*playground.captions(), f"{window.clock.get_fps():.0f} fps"))
+            window.show(
+                playground.advance(steps_per_frame), (*playground.captions(), f"{window.clock.get_fps():.0f} fps")
+            )
             for event in window.events():
                 if event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE):
                     return

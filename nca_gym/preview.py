@@ -1,6 +1,6 @@
 """A short film of what a model does: it grows, then visits each of its goals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,7 +17,8 @@ def preview_frames(model: Model, steps_per_goal: int = 96, scale: int = 4) -> It
     side = len(model.target) + (32 if walks else 16)
     world = World(model, side, side)
     world.plant(side // 2 - 6 * walks, side // 2 + 6 * walks)
-    for goal in _TOUR if walks else [*model.goals] or [None, None]:
+    goals: Sequence[str | None] = _TOUR if walks else list(model.goals)
+    for goal in goals or (None, None):
         for _ in range(steps_per_goal // STEPS_PER_FRAME):
             yield world.render(scale)
             world.step(goal, STEPS_PER_FRAME)

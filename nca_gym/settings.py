@@ -29,7 +29,7 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 def convert(data: Any, kind: type[T]) -> T:
     """Build the dataclass `kind`. Unknown keys, wrong types and values out of range are an InputError."""
-    _refuse_unknown_keys(data, msgspec.inspect.type_info(kind))
+    refuse_unknown_keys(data, kind)
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
@@ -48,6 +48,10 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         result[key] = merged(base[key], value) if both_tables else value
     return result
+
+
+def refuse_unknown_keys(data: Any, kind: type) -> None:
+    _refuse_unknown_keys(data, msgspec.inspect.type_info(kind))
 
 
 def _refuse_unknown_keys(data: Any, kind: msgspec.inspect.Type) -> None:

@@ -1,6 +1,5 @@
 """Reading the images that organisms grow into."""
 
-
 import warnings
 from collections.abc import Iterable
 from pathlib import Path

@@ -32,7 +32,9 @@ class _Velocity:
         velocities = finite_array("the action", actions)
         if velocities.shape[-1:] != self.space.shape:
             raise InputError(f"an action must have shape {self.space.shape}, not {velocities.shape}")
-        return self.model.embed_velocity(velocities[..., ::2], velocities[..., 1::2]).reshape(*velocities.shape[:-1], -1)
+        return self.model.embed_velocity(velocities[..., ::2], velocities[..., 1::2]).reshape(
+            *velocities.shape[:-1], -1
+        )
 
 
 class _Single(gym.ActionWrapper[Any, Any, np.ndarray], gym.utils.RecordConstructorArgs):

@@ -39,7 +39,9 @@ def test_any_calls_leave_a_consistent_world(architecture, height, width, seed, g
         lambda a, b, c: setattr(world, "walls", rng.random((height, width)) < 0.2),
         lambda a, b, c: Polyline(rng.normal(0, 9, (4, 2))).track(float(a), float(b), float(c), 2.5),
     ]
-    for call, *arguments in data.draw(st.lists(st.tuples(st.sampled_from(calls), numbers, numbers, numbers), min_size=8)):
+    for call, *arguments in data.draw(
+        st.lists(st.tuples(st.sampled_from(calls), numbers, numbers, numbers), min_size=8)
+    ):
         with contextlib.suppress(InputError):
             call(*arguments)
         cells = world.cells

@@ -89,7 +89,14 @@ def test_running_out_of_time_truncates_and_death_terminates(env_id):
 
 @pytest.mark.parametrize(
     "option",
-    [{"steps_per_action": 4}, {"start": "seed"}, {"fire_rate": 0.8}, {"goal_dropout": 0.3}, {"damage_rate": 2}, {"size": 200}],
+    [
+        {"steps_per_action": 4},
+        {"start": "seed"},
+        {"fire_rate": 0.8},
+        {"goal_dropout": 0.3},
+        {"damage_rate": 2},
+        {"size": 200},
+    ],
     ids=str,
 )
 def test_each_shared_option_takes_effect(env_id, option):
@@ -179,6 +186,8 @@ def test_behaviour_is_pinned_to_the_version(env_id):
     pinned = json.loads(PINNED.read_text())
     if os.environ.get("PIN_TRAJECTORIES") and env_id not in pinned:
         pinned[env_id] = found
-        PINNED.write_text("{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in pinned.items()) + "\n}\n")
+        PINNED.write_text(
+            "{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in pinned.items()) + "\n}\n"
+        )
     assert found["model"] == pinned[env_id]["model"]
     assert found["numbers"] == pytest.approx(pinned[env_id]["numbers"], abs=5e-3)

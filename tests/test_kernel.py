@@ -60,7 +60,9 @@ def test_states_and_owners_agree_with_the_dense_rule(architecture, height, width
         goals[:2] = 0
         state = torch.tensor(world.state)[None]
         owners = inherit(torch.tensor(world.owners)[None, None].long(), state)
-        receives = ~happens(step_key(world._seed, time, DROP), x, y, dropout) & torch.tensor(masks.get("goal_mask", True))
+        receives = ~happens(step_key(world._seed, time, DROP), x, y, dropout) & torch.tensor(
+            masks.get("goal_mask", True)
+        )
         fires = happens(step_key(world._seed, time, FIRE), x, y, architecture.fire_rate)
         fires = torch.tensor(masks["fire_mask"]) if "fire_mask" in masks else fires
         with torch.no_grad():
@@ -100,7 +102,10 @@ def test_gradients_agree_with_autograd(architecture, height, width, seed):
     fast, slow = kernel_gradients(rule, batch), dense_gradients(rule, batch)
 
     assert [outcome.loss for outcome in fast.outcomes] == pytest.approx([o.loss for o in slow.outcomes], rel=1e-3)
-    for found, wanted in [(fast.table, slow.table), *((fast.weights[name], slow.weights[name]) for name in slow.weights)]:
+    for found, wanted in [
+        (fast.table, slow.table),
+        *((fast.weights[name], slow.weights[name]) for name in slow.weights),
+    ]:
         assert (found - wanted).norm() <= 1e-3 * wanted.norm() + 1e-6
 
 

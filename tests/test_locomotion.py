@@ -21,7 +21,9 @@ def play(policy, env, seed=0):
     return sum(rewards), infos
 
 
-@pytest.mark.parametrize("path", ["random", *NAMED_PATHS, [(50, 50), (70, 50), (50, 50), (50, 50), (70, 50.5)]], ids=str)
+@pytest.mark.parametrize(
+    "path", ["random", *NAMED_PATHS, [(50, 50), (70, 50), (50, 50), (50, 50), (70, 50.5)]], ids=str
+)
 def test_follow_path_finishes_closely(path):
     env = make(path=path)
     result = nca_gym.evaluate_policy(FollowPath(env), env, episodes=8 if path == "random" else 1)

@@ -78,7 +78,9 @@ def test_displacement_and_debris_are_measured():
 
 
 def test_bodies_that_touch_are_two_and_bodies_that_fuse_are_one():
-    touching = lizard(30, 30).overlaid(lizard(54, 30, 2)).overlaid(painted(np.full((1, 20, 4), 0.2, np.float32), 37, 28))
+    touching = (
+        lizard(30, 30).overlaid(lizard(54, 30, 2)).overlaid(painted(np.full((1, 20, 4), 0.2, np.float32), 37, 28))
+    )
     assert take_census(touching, SHAPE, {1: (30, 30), 2: (54, 30)}).bodies == 2
     fused = take_census(blob(30, 30, 18).overlaid(blob(46, 30, 18, 2)), SHAPE, SEEDS)
     assert ([organism.fate for organism in fused.organisms], fused.bodies) == (["merged", "merged"], 1)

@@ -82,7 +82,9 @@ def test_tracking_agrees_with_a_dense_search(seed):
     progress = rng.uniform(0, line.length)
     point = line.at(np.array([progress]))[0] + rng.normal(size=2)
     nearest, error = line.track(*point, progress, 2.5)
-    assert error == pytest.approx(np.hypot(*(line.at(progress + np.linspace(-2.5, 2.5, 5001)) - point).T).min(), abs=2e-3)
+    assert error == pytest.approx(
+        np.hypot(*(line.at(progress + np.linspace(-2.5, 2.5, 5001)) - point).T).min(), abs=2e-3
+    )
     assert progress <= nearest <= min(progress + 2.5, line.length)
 
 

@@ -103,7 +103,13 @@ def test_bad_images_are_refused_with_the_cause(tmp_path):
     (tmp_path / "words.png").write_text("hello")
     Image.effect_noise((64, 64), 50).save(tmp_path / "cut.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "cut.png").read_bytes()[:900])
-    causes = {"empty": "is empty", "huge": "scale it down", "words": "not an image", "cut": "truncated", "no": "there is no"}
+    causes = {
+        "empty": "is empty",
+        "huge": "scale it down",
+        "words": "not an image",
+        "cut": "truncated",
+        "no": "there is no",
+    }
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             load_target(tmp_path / f"{name}.png")

@@ -217,4 +217,6 @@ def test_a_version_1_checkpoint_resumes_and_gives_its_weights_without_the_optimi
     torch.save(contents, tmp_path / "checkpoint.pt")
     assert train("locomotion", tmp_path, resume=True, updates=12, score_runs=0).training["updates"] == 12
     torch.save(contents | {"optimiser": "some other library's"}, tmp_path / "other.pt")
-    assert model_from_checkpoint(tmp_path / "other.pt").hash == nca_gym.load_model(FIXTURES / "model-v1.safetensors").hash
+    assert (
+        model_from_checkpoint(tmp_path / "other.pt").hash == nca_gym.load_model(FIXTURES / "model-v1.safetensors").hash
+    )

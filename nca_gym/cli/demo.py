@@ -5,7 +5,9 @@ import gymnasium as gym
 from nca_gym.policies import FollowPath, record_episode
 
 
-def demo(out: Path = Path("demo.gif"), model: str = "locomotion", path: str = "figure-eight", size: int = 128) -> None:
+def demo(
+    *, out: Path = Path("demo.gif"), model: str = "locomotion", path: str = "figure-eight", size: int = 128
+) -> None:
     """Write a GIF of a lizard that grows from one cell and walks a figure-eight.
 
     Args:
@@ -14,6 +16,14 @@ def demo(out: Path = Path("demo.gif"), model: str = "locomotion", path: str = "f
         path: line, square, circle, figure-eight, spiral, zigzag, random, or a file of points.
         size: side of the grid.
     """
-    env = gym.make("GoalNCA-Locomotion-v0", model=model, path=path, size=size, start="seed", render_mode="rgb_array")
-    record_episode(FollowPath(env), env, out)
+    env = gym.make(
+        "GoalNCA-Locomotion-v0",
+        model=model,
+        path=path,
+        size=size,
+        start="seed",
+        steps_per_action=2,
+        render_mode="rgb_array",
+    )
+    record_episode(FollowPath(env), env, out, every=6)
     print(f"Wrote {out}")

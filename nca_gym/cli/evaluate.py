@@ -3,7 +3,7 @@ import json as json_format
 from nca_gym.scorecards import evaluate_model
 
 
-def evaluate(models: tuple[str, ...], /, json: bool = False, runs: int = 10) -> None:
+def evaluate(*models: str, json: bool = False, runs: int = 10) -> None:
     """Score models by the metrics of their task.
 
     Args:

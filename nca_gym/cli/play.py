@@ -1,4 +1,4 @@
-def play(model: str = "locomotion", /, size: int = 96, steps_per_frame: int = 2) -> None:
+def play(model: str = "locomotion", /, *, size: int = 96, steps_per_frame: int = 2) -> None:
     """Steer, morph, damage and plant organisms in a window. The keys are listed there.
 
     Args:

@@ -8,7 +8,7 @@ from nca_gym.render import save_gif
 from nca_gym.scenes import Performance, load_scene
 
 
-def scene(file: Path, /, model: str | None = None, out: Path | None = None, every: int = 10, scale: int = 3) -> None:
+def scene(file: Path, /, *, model: str | None = None, out: Path | None = None, every: int = 10, scale: int = 3) -> None:
     """Play a scene, and write a GIF and a table of what became of each seed.
 
     Args:

@@ -12,6 +12,7 @@ from nca_gym.model_file import load_model
 def train(
     name: str = "locomotion",
     /,
+    *,
     recipe: str | None = None,
     target: tuple[str, ...] | None = None,
     size: int | None = None,
@@ -64,22 +65,28 @@ def train(
 
     inherited = {} if init is None or resume else settings.plain(load_model(init).architecture)
     changes = _given(channels=channels, goal_channels=goal_channels, hidden=hidden, fire_rate=fire_rate)
-    overrides = _with_assignments(
-        set,
-        **_given(targets=target, size=size, background=background, font=font),
-        **_given(minutes=minutes, updates=updates, seed=seed, init=init),
-        architecture=inherited | changes,
-        goals=_given(encoder=encoder),
-    )
+    given = _given(targets=target, size=size, background=background, font=font)
+    given |= _given(minutes=minutes, updates=updates, seed=seed, init=init)
+    given |= {"architecture": inherited | changes, "goals": _given(encoder=encoder)}
+    overrides = settings.merged(given, _assigned(set, training.Recipe))
     out = out or Path("runs") / Path(recipe or name).stem
-    options = {"resume": resume, "overwrite": overwrite, "device": device, "threads": threads, "score_runs": score_runs}
-    training.train(recipe or name, out, **options | overrides)
+    training.train(
+        recipe or name,
+        out,
+        resume=resume,
+        overwrite=overwrite,
+        device=device,
+        threads=threads,
+        score_runs=score_runs,
+        **overrides,
+    )
     print(f"Wrote {out / 'model.safetensors'}")
 
 
 def rl(
     recipe: str = "locomotion-ppo",
     /,
+    *,
     env: str | None = None,
     model: str | None = None,
     obs: str | None = None,
@@ -111,13 +118,14 @@ def rl(
         episodes: of the evaluation.
     """
     require_extra("train", "stable_baselines3", "matplotlib")
-    from nca_gym.train.rl import train_agent
+    from nca_gym.train.rl import AgentRecipe, train_agent
 
-    given = _given(env=env, minutes=minutes, steps=steps, seed=seed)
-    overrides = _with_assignments(set, **given, options=_given(model=model, obs=obs))
+    given = _given(env=env, minutes=minutes, steps=steps, seed=seed, options=_given(model=model, obs=obs))
+    overrides = settings.merged(given, _assigned(set, AgentRecipe))
     out = out or Path("runs") / Path(recipe).stem
-    options = {"resume": resume, "overwrite": overwrite, "threads": threads, "episodes": episodes}
-    _, evaluation = train_agent(recipe, out, **options | overrides)
+    _, evaluation = train_agent(
+        recipe, out, resume=resume, overwrite=overwrite, threads=threads, episodes=episodes, **overrides
+    )
     print(f"{evaluation}\nWrote {out / 'policy.safetensors'}")
 
 
@@ -125,8 +133,10 @@ def _given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _with_assignments(assignments: tuple[str, ...], **overrides: Any) -> dict[str, Any]:
+def _assigned(assignments: tuple[str, ...], recipe: type) -> dict[str, Any]:
     try:
-        return settings.merged(overrides, tomllib.loads("\n".join(assignments)))
+        values = tomllib.loads("\n".join(assignments))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"--set takes TOML such as key=1 or 'table.key=\"text\"': {error}") from None
+    settings.refuse_unknown_keys(values, recipe)
+    return values

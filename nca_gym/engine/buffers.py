@@ -52,7 +52,7 @@ class Scratch:
         self.rows, self.tape_rows, self.steps = rows, tape_rows, steps
         self.input_gradient = aligned_zeros(rows if steps else 0, channels)
         self.work = Work(
-            index=_local.index,
+            rows=_local.index,
             spots=np.zeros(rows, np.uint32),
             owners=np.zeros(rows, np.int32),
             values=aligned_zeros(rows, channels),
@@ -88,5 +88,7 @@ def thread_scratch(widths: tuple[int, ...], rows: int, tape_rows: int, steps: in
     if old is None:
         _local.scratches[key] = Scratch(widths, rows, tape_rows, steps)
     elif old.rows < rows or old.tape_rows < tape_rows or old.steps < steps:
-        _local.scratches[key] = Scratch(widths, max(rows, old.rows), max(tape_rows, old.tape_rows), max(steps, old.steps))
+        _local.scratches[key] = Scratch(
+            widths, max(rows, old.rows), max(tape_rows, old.tape_rows), max(steps, old.steps)
+        )
     return _local.scratches[key]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Rule:
         while True:
             scratch = thread_scratch(self.architecture.widths, rows, tape_rows, steps)
             states = [cells]
-            for start, stop in zip([0, *stops], stops, strict=False):
+            for start, stop in pairwise([0, *stops]):
                 now = conditions._replace(time=conditions.time + start) if start else conditions
                 count = forward(
                     self._network, self._clamp, now, scratch.work, scratch.tape,
@@ -76,7 +77,7 @@ class Rule:
         """Views into the kernel's layout whose elements come in the order of the model's weights."""
         widths, channels = self.architecture.widths, self.architecture.channels
         views = {"perception": network.filters[:, :channels].reshape(9, 3, channels).T}
-        for layer, (inputs, outputs) in enumerate(zip(widths, widths[1:], strict=False)):
+        for layer, (inputs, outputs) in enumerate(pairwise(widths)):
             matrix = network.weights[layer, :inputs, :outputs]
             views[f"layers.{layer}.weight"] = matrix.T if layer else matrix.reshape(3, channels, outputs).T
             views[f"layers.{layer}.bias"] = network.biases[layer, 0, :outputs]

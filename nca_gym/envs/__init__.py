@@ -34,4 +34,14 @@ register("GoalNCA-Reach-v0", ReachEnv)
 register("GoalNCA-Morph-v0", MorphEnv)
 register("GoalNCA-Scene-v0", SceneEnv)
 
-__all__ = ["ENV_IDS", "LocomotionEnv", "MorphEnv", "NCAEnv", "NCAVectorEnv", "ReachEnv", "SceneEnv", "Verdict", "register"]
+__all__ = [
+    "ENV_IDS",
+    "LocomotionEnv",
+    "MorphEnv",
+    "NCAEnv",
+    "NCAVectorEnv",
+    "ReachEnv",
+    "SceneEnv",
+    "Verdict",
+    "register",
+]

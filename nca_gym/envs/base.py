@@ -73,7 +73,9 @@ class NCAEnv(gym.Env[Any, np.ndarray], ABC):
         self.model = load_model(model)
         architecture = self.model.architecture
         if self.model_task not in (None, self.model.task):
-            raise InputError(f"this env needs a {self.model_task} model, and this one was trained for {self.model.task}")
+            raise InputError(
+                f"this env needs a {self.model_task} model, and this one was trained for {self.model.task}"
+            )
         self.size = whole("size", size, len(self.model.target) + 8)
         self.obs = one_of("obs", obs, ["vector", "rgb", "state"])
         self.steps_per_action = whole("steps_per_action", steps_per_action, 1, 10_000)
@@ -131,7 +133,7 @@ class NCAEnv(gym.Env[Any, np.ndarray], ABC):
         """Add to the background of a rendered frame."""
 
     def add_organism(self, x: float, y: float, goal: str | None = None, identity: float | None = None) -> int:
-        """A seed, or a body grown under `goal` (the model's first by default), at the nearest cell. Returns its owner."""
+        """Add a seed, or a body grown under `goal` (by default the first), at the nearest cell. Returns its owner."""
         x, y = round(x), round(y)
         if self.start == "seed":
             return self.world.plant(x, y, identity)
@@ -164,7 +166,13 @@ class NCAEnv(gym.Env[Any, np.ndarray], ABC):
                 wound(self.world, self.np_random, self.damage_radius)
         self.steps += 1
         reward, terminated = self.judge()
-        return self._show(), float(reward), bool(terminated), not terminated and self.steps >= self.time_limit, self.info()
+        return (
+            self._show(),
+            float(reward),
+            bool(terminated),
+            not terminated and self.steps >= self.time_limit,
+            self.info(),
+        )
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -197,6 +205,10 @@ class NCAEnv(gym.Env[Any, np.ndarray], ABC):
 
     @classmethod
     def _option_names(cls) -> list[str]:
-        methods = [vars(parent)["__init__"] for parent in cls.__mro__ if issubclass(parent, NCAEnv) and "__init__" in vars(parent)]
+        methods = [
+            vars(parent)["__init__"]
+            for parent in cls.__mro__
+            if issubclass(parent, NCAEnv) and "__init__" in vars(parent)
+        ]
         parameters = [parameter for method in methods for parameter in inspect.signature(method).parameters.values()]
         return sorted({parameter.name for parameter in parameters if parameter.default is not parameter.empty})

@@ -67,7 +67,7 @@ class MorphEnv(NCAEnv):
     def begin(self, options: Mapping[str, Any]) -> None:
         targets = self._checked(options["targets"]) if "targets" in options else self.targets
         self._names: list[str | None] = [None] * targets if isinstance(targets, int) else [*targets]
-        self.time_limit, self._matched, self._name = len(self._names) * self.period, 0, None
+        self.time_limit, self._matched = len(self._names) * self.period, 0
         self.add_organism(self._centre, self._centre, self._draw_name())
         self._want(0)
         self._compare()
@@ -91,7 +91,11 @@ class MorphEnv(NCAEnv):
         return np.concatenate([view, state_levels(wanted).transpose(2, 0, 1)])
 
     def info(self) -> dict[str, Any]:
-        return {"likeness": self.likeness, "named": self._name is not None, "is_success": self._matched == len(self._names)}
+        return {
+            "likeness": self.likeness,
+            "named": self._name is not None,
+            "is_success": self._matched == len(self._names),
+        }
 
     def views(self) -> list[Marks]:
         return [Marks(np.full(2, self._centre))]
@@ -102,7 +106,9 @@ class MorphEnv(NCAEnv):
     def _compare(self) -> None:
         """Likeness is (2 state·wanted / (‖state‖² + ‖wanted‖²))⁴, with the state's energy taken over the whole grid."""
         self._look, rgba = self._look_of(self.world), self.world.cells.values[:, :4]
-        overlap = 2 * np.vdot(self._look, self.wanted) / (np.square(rgba).sum() + np.vdot(self.wanted, self.wanted) + 1e-9)
+        overlap = (
+            2 * np.vdot(self._look, self.wanted) / (np.square(rgba).sum() + np.vdot(self.wanted, self.wanted) + 1e-9)
+        )
         self.likeness = min(max(float(overlap), 0.0), 1.0) ** CONTRAST
 
     def _want(self, number: int) -> None:

@@ -72,10 +72,12 @@ class SceneEnv(NCAEnv):
         arrived = (self.distances <= TOLERANCE).all()
         self.success = bool(arrived and self.census.bodies == self.census.intact == self.organisms)
         reward = (before - self.distances - self.moves * SHAPE_COST * self._own_errors).mean()
-        return Verdict(reward + SUCCESS_REWARD * self.success - FAILURE_COST * self._failed, self.success or self._failed)
+        return Verdict(
+            reward + SUCCESS_REWARD * self.success - FAILURE_COST * self._failed, self.success or self._failed
+        )
 
     def observe(self) -> np.ndarray:
-        """For each organism: way to its destination, velocity, shape error, and way to each other one, nearest first."""
+        """For each organism: way to its destination, velocity, shape error, and way to the others, nearest first."""
         others = (self.positions - self.positions[:, None]).view(complex)[..., 0]
         others = np.take_along_axis(others, np.abs(others).argsort(axis=1, kind="stable"), axis=1)[:, 1:]
         parts = [

@@ -13,7 +13,7 @@ from nca_gym.errors import InputError, finite_array, whole
 MAX_ENVS = 65_536
 
 
-def make_batch(make: Callable[..., NCAEnv], count: int, options: dict[str, Any]) -> list[NCAEnv]:
+def make_batch(make: Callable[..., Any], count: int, options: dict[str, Any]) -> list[Any]:
     """Envs that share one loaded model."""
     if options.get("render_mode") == "human":
         raise InputError('a batch of envs has no window; use render_mode="rgb_array"')
@@ -30,7 +30,7 @@ class NCAVectorEnv(gym.vector.SyncVectorEnv):
 
     def __init__(self, make: Callable[..., NCAEnv], num_envs: int, threads: int | None = None, **options: Any) -> None:
         envs = make_batch(make, num_envs, options)
-        super().__init__([lambda env=env: env for env in envs])  # type: ignore[misc]
+        super().__init__([lambda env=env: env for env in envs])
         self.model, self.organisms, self.threads = envs[0].model, envs[0].organisms, threads
         self._ended = np.zeros(num_envs, bool)
 

@@ -61,8 +61,8 @@ class WalkerEnv(NCAEnv):
             self.world.walls = self._walls_across(route) if self.wall_count else self.own_walls
         self.add_organism(*route.points[0])
         self.time_limit = time_to_walk(self, route.length, self.wall_count)
-        self.position, self.velocity = tuple(route.points[0].tolist()), (0.0, 0.0)
-        self.trail: list[tuple[float, ...]] = []
+        self.position: tuple[float, float] = float(route.points[0, 0]), float(route.points[0, 1])
+        self.trail: list[tuple[float, float]] = []
         self.follow_body()
         self.velocity = (0.0, 0.0)
 

@@ -9,15 +9,15 @@ from nca_gym.policies.walking import FollowPath, GoToPoint
 
 __all__ = [
     "AvoidCollisions",
-    "MatchLook",
-    "Schedule",
     "Constant",
     "Evaluation",
     "FollowPath",
     "GoToPoint",
+    "MatchLook",
     "NetworkPolicy",
     "Policy",
     "Random",
+    "Schedule",
     "evaluate_policy",
     "load_policy",
     "record_episode",

@@ -53,12 +53,18 @@ def evaluate_policy(policy: Agent, env: gym.Env[Any, Any], episodes: int = 100) 
         means = {key: np.mean([info[key] for info in infos]) for key in AVERAGED if key in infos[0]}
         rows.append([sum(rewards), len(rewards), infos[-1].get("is_success", False), *means.values()])
     total, length, success, *averages = np.mean(rows, axis=0).tolist()
-    return Evaluation(env.metadata["model_hash"], episodes, total, length, success, dict(zip(means, averages, strict=True)))
+    return Evaluation(
+        env.metadata["model_hash"], episodes, total, length, success, dict(zip(means, averages, strict=True))
+    )
 
 
-def record_episode(policy: Agent, env: gym.Env[Any, Any], file: FileName, seed: int = FIRST_SEED, every: int = 2) -> None:
-    """Write one episode as a GIF, with a frame for `every` few steps."""
+def record_episode(
+    policy: Agent, env: gym.Env[Any, Any], file: FileName, seed: int = FIRST_SEED, every: int = 2
+) -> None:
+    """Write one episode as a GIF, with a frame `every` few steps, and for each step while a seed is growing."""
     if env.render_mode != "rgb_array":
         raise InputError('to record, make the env with render_mode="rgb_array"')
-    frames: Iterator[Any] = (env.render() for step, _ in enumerate(run_episode(policy, env, seed)) if step % every == 0)
-    render.save_gif(frames, file)
+    core: Any = env.unwrapped
+    growing = len(core.model.target) // core.steps_per_action if core.start == "seed" else 0
+    steps = enumerate(run_episode(policy, env, seed))
+    render.save_gif((core.render() for step, _ in steps if step % every == 0 or step < growing), file)

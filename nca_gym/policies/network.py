@@ -79,5 +79,7 @@ _ACTIVATIONS: dict[str, Any] = {"tanh": np.tanh, "relu": lambda values: np.maxim
 
 
 def _convolve(images: np.ndarray, weight: np.ndarray, bias: np.ndarray, stride: int) -> np.ndarray:
-    windows = np.lib.stride_tricks.sliding_window_view(images, weight.shape[2:], (-2, -1))[..., ::stride, ::stride, :, :]
+    windows = np.lib.stride_tricks.sliding_window_view(images, weight.shape[2:], (-2, -1))[
+        ..., ::stride, ::stride, :, :
+    ]
     return np.moveaxis(np.tensordot(windows, weight, ((-5, -2, -1), (1, 2, 3))) + bias, -1, -3)

@@ -1,6 +1,7 @@
 """Stable-Baselines3: a batched `VecEnv`, and its agents as plain weights. Needs the `train` extra."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -54,7 +55,7 @@ def make_vec_env(
     **options: Any,
 ) -> VecEnv:
     """`n_envs` of any nca-gym env, with its `options`, as a monitored `VecEnv` that uses every core."""
-    envs: list[Any] = make_batch(lambda **given: gym.make(env_id, **given).unwrapped, n_envs, options)
+    envs = make_batch(partial(gym.make, env_id), n_envs, options)
     batch = ThreadedVecEnv(list(map(wrapper_class, envs)) if wrapper_class else envs, threads)
     if seed is not None:
         batch.seed(seed)
@@ -85,11 +86,16 @@ def export_policy(
     layers: list[Layer] = []
     for module in nn.Sequential(*_actor(agent)).modules():
         if isinstance(module, nn.Linear | nn.Conv2d):
-            weights |= {f"layers.{len(layers)}.{name}": array.cpu().numpy().copy() for name, array in module.state_dict().items()}
+            weights |= {
+                f"layers.{len(layers)}.{name}": array.cpu().numpy().copy()
+                for name, array in module.state_dict().items()
+            }
             layers.append(Layer("none", module.stride[0] if isinstance(module, nn.Conv2d) else None))
         elif isinstance(module, nn.Tanh | nn.ReLU):
             layers[-1] = Layer("tanh" if isinstance(module, nn.Tanh) else "relu", layers[-1].stride)
-        elif not isinstance(module, nn.Flatten) and not list(module.children()) and not isinstance(module, nn.Sequential):
+        elif (
+            not isinstance(module, nn.Flatten) and not list(module.children()) and not isinstance(module, nn.Sequential)
+        ):
             raise InputError(f"a network with a {type(module).__name__} cannot be exported")
     header = PolicyHeader(
         env_id=env.spec.id if env.spec else type(core).__name__,

@@ -40,7 +40,11 @@ def pieces(cells: Cells) -> list[Cells]:
     labels = np.arange(len(keys))
     _label(keys[order], cells.values[order, ALPHA] > MATURE, labels)
     grouped = labels.argsort(kind="stable")
-    return [cells.where(order[rows]) for rows in np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1) if len(rows)]
+    return [
+        cells.where(order[rows])
+        for rows in np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1)
+        if len(rows)
+    ]
 
 
 def _separated(piece: Cells, shape: Shape, count: int) -> list[Cells]:

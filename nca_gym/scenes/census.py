@@ -75,14 +75,18 @@ def take_census(cells: Cells, shape: Shape, seeds: Mapping[int, tuple[float, flo
     return Census(list(map(describe, seeds)), len(bodies), sum(body.shape_error < INTACT for body in measured), debris)
 
 
-def ideal_error(cells: Cells, target: np.ndarray, seeds: list[tuple[int, int]], height: int, width: int) -> float:
-    """The identity paper's error: MSE over the whole grid against the unclipped sum of a target on each seed."""
+def ideal_picture(target: np.ndarray, seeds: list[tuple[int, int]], height: int, width: int) -> np.ndarray:
+    """The unclipped sum of a target on each seed, (height, width, 4)."""
     size = len(target)
     ideal = np.zeros((height + size, width + size, 4), np.float32)
     for x, y in seeds:
         ideal[y : y + size, x : x + size] += target
-    ideal = ideal[size // 2 :, size // 2 :][:height, :width]
-    return float(np.square(cells.window(0, 0, height, width, 4) - ideal).mean())
+    return ideal[size // 2 :, size // 2 :][:height, :width]
+
+
+def ideal_error(cells: Cells, target: np.ndarray, seeds: list[tuple[int, int]], height: int, width: int) -> float:
+    """The identity paper's error: MSE over the whole grid against `ideal_picture`."""
+    return float(np.square(cells.window(0, 0, height, width, 4) - ideal_picture(target, seeds, height, width)).mean())
 
 
 def bounding_box(cells: Cells) -> tuple[float, ...]:

@@ -79,7 +79,11 @@ class Performance:
         self.scene, self.model = scene, load_model(model or scene.model)
         self.world = World(self.model, scene.height, scene.width, scene.random_seed)
         self.planted: dict[int, Seed] = {}
-        events: list[Seed | Damage | Cue] = [*scene.seeds, *scene.damage, *(cue for seed in scene.seeds for cue in seed.cues)]
+        events: list[Seed | Damage | Cue] = [
+            *scene.seeds,
+            *scene.damage,
+            *(cue for seed in scene.seeds for cue in seed.cues),
+        ]
         self._times = sorted({whole("an event's time", event.time, 0, scene.steps) for event in events})
         rehearsal = self.world.copy()  # so that a mistake in a late event shows before any time is spent
         for seed in scene.seeds:

@@ -43,7 +43,7 @@ class _Trials:
         return rng.choice(self.named)
 
     def any_embedding(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.uniform(-1, 1, self.named.shape[1])
+        return rng.uniform(-1, 1, self.model.architecture.goal_channels)
 
     def any_corner(self, rng: np.random.Generator) -> np.ndarray:
         return np.sign(self.any_embedding(rng))
@@ -76,7 +76,7 @@ class _Trials:
         def fails(seed: int) -> bool:
             rng, world = np.random.default_rng(seed), grown(self.model, "stay", seed)
             goal = moving(rng) if seed % 2 else self.named[0]
-            walk(world, self.shape, np.tile(goal, (rng.integers(16, 48), 1)))
+            walk(world, self.shape, np.tile(goal, (int(rng.integers(16, 48)), 1)))
             wound(world, rng)
             walk(world, self.shape, np.tile(goal, (HEALING_STEPS, 1)))
             return self.shape.error(world.cells) >= INTACT

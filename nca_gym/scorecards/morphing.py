@@ -1,5 +1,6 @@
 """How well a model grows, changes and keeps its images, and whether it is safe to explore."""
 
+from collections.abc import Sequence
 from itertools import combinations, permutations
 
 import numpy as np
@@ -48,13 +49,20 @@ def score_morphing(model: Model, runs: int) -> list[Score]:
     wanderers = parallel_map(explored, range(2 * runs))
     restored = parallel_map(lambda i: mse(wanderers[i], names[-i % len(names)], RESTORING_STEPS), range(2 * runs))
     blends = parallel_map(blend_drift, combinations(names, 2))
-    rows = [
+    rows: list[tuple[str, str, Sequence[float], float | None]] = [
         ("mse_grown", "MSE, grown", [mse(adults[name], name) for name in names], POOR_MSE),
         ("mse_morphed", f"MSE, morphed, all {len(morphed)} pairs", morphed, POOR_MSE),
         ("mse_held", "MSE, held 2,000 steps", held, 2 * POOR_MSE),
         ("dead_seeds", f"Share of {20 * runs} seeds that die", parallel_map(died, range(20 * runs)), 0),
-        ("lost", "Share dead or at the grid's edge after 500 steps of random embeddings", [*map(lost, wanderers)], None),
+        (
+            "lost",
+            "Share dead or at the grid's edge after 500 steps of random embeddings",
+            [*map(lost, wanderers)],
+            None,
+        ),
         ("mse_restored", "MSE, 200 steps of a named goal after those", restored, None),
         ("blend_drift", "MSE between steps 200 and 400 of a half-way blend", blends, None),
     ]
-    return [Score(key, description, float(np.mean(values)), limit) for key, description, values, limit in rows if values]
+    return [
+        Score(key, description, float(np.mean(values)), limit) for key, description, values, limit in rows if values
+    ]

@@ -38,7 +38,7 @@ class DenseRule(nn.Module):
 
         Args:
             state: (batch, channels, height, width); fastest in channels-last memory.
-            goal: embeddings times the model's `goal_scale`: (batch, goal_channels, height, width), or 1×1 for all cells.
+            goal: embeddings times `goal_scale`: (batch, goal_channels, height, width), or 1×1 for all cells.
             fires: (batch, 1, height, width) bool, the cells that update. All do by default.
             walls: like `fires`, the cells where nothing can live.
         """

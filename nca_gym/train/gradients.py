@@ -47,7 +47,9 @@ def kernel_gradients(dense: DenseRule, batch: Batch, threads: int | None = None)
     longest_first = sorted(range(len(lessons)), key=lambda number: -len(lessons[number].codes))
     _, outcomes, weights, tables = zip(*sorted(parallel_map(run, longest_first, threads)), strict=True)
     with np.errstate(all="ignore"):
-        total = {name: torch.from_numpy(np.ascontiguousarray(sum(part[name] for part in weights))) for name in weights[0]}
+        total = {
+            name: torch.from_numpy(np.ascontiguousarray(sum(part[name] for part in weights))) for name in weights[0]
+        }
         return Gradients(list(outcomes), total, torch.from_numpy(np.sum(tables, axis=0)))
 
 
@@ -72,7 +74,9 @@ def dense_gradients(rule: DenseRule, batch: Batch) -> Gradients:
             if step + 1 in lesson.stops:
                 rows, columns = owners[number, 0].nonzero(as_tuple=True)
                 places = torch.stack([columns, rows], dim=1).int()
-                checked[number].append((places, owners[number, 0, rows, columns].int(), state[number, :, rows, columns].T))
+                checked[number].append(
+                    (places, owners[number, 0, rows, columns].int(), state[number, :, rows, columns].T)
+                )
 
     outcomes, total = [], table.sum() * 0
     for lesson, checks in zip(lessons, checked, strict=True):

@@ -63,7 +63,7 @@ class Optimiser:
 class Loss:
     power: Annotated[float, msgspec.Meta(gt=0, le=1)]  # below 1, the worst samples no longer drown out the rest
     guide: Amount  # weight of the error in the channels that are taught to hold a cell's place in the body
-    waves: tuple[PositiveAmount, ...] = ()
+    waves: tuple[PositiveAmount, ...] = ()  # for each, four more channels hold waves with so many periods across it
     overflow: Amount  # weight of the penalty on values beyond ±3
 
 
@@ -92,6 +92,8 @@ class Recipe(Budgeted):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.loss.guide and self.architecture.channels < (needed := 6 + 4 * len(self.loss.waves)):
+            raise InputError(f"the guided channels need at least {needed} channels; or shorten loss.waves")
         if self.batch > self.pool:
             raise InputError(f"a batch of {self.batch} does not fit a pool of {self.pool}")
         if 4 * self.pool * self.size**2 * self.architecture.channels > MAX_POOL_BYTES:
@@ -123,7 +125,9 @@ def resumed_recipe(recipe: R, overrides: Mapping[str, Any]) -> R:
     """A checkpoint's recipe with a new budget. Any other change is refused."""
     revised = revise(recipe, overrides)
     old = settings.plain(recipe)
-    if changed := [key for key, value in settings.plain(revised).items() if key not in BUDGETS and value != old.get(key)]:
+    if changed := [
+        key for key, value in settings.plain(revised).items() if key not in BUDGETS and value != old.get(key)
+    ]:
         raise InputError(f"a resumed run keeps its recipe, so {changed[0]} cannot change; start a new run instead")
     return revised
 

@@ -115,7 +115,11 @@ class _Run(BaseCallback):
             self._save()
 
     def export(self) -> NetworkPolicy:
-        training = {"recipe": settings.plain(self.recipe), "steps": self.agent.num_timesteps, "seconds": round(self.seconds)}
+        training = {
+            "recipe": settings.plain(self.recipe),
+            "steps": self.agent.num_timesteps,
+            "seconds": round(self.seconds),
+        }
         return export_policy(self.agent, self.env, self.recipe.options, training)
 
     def _make_agent(self, threads: int | None, seed: int) -> BaseAlgorithm:
@@ -123,7 +127,13 @@ class _Run(BaseCallback):
         wrapper = NamedGoals if recipe.algorithm == "dqn" else None
         envs = make_vec_env(recipe.env, recipe.envs, wrapper_class=wrapper, threads=threads, **recipe.options)
         has_goals = isinstance(envs.observation_space, gym.spaces.Dict)
-        network = "MultiInputPolicy" if has_goals else "CnnPolicy" if len(envs.observation_space.shape or ()) == 3 else "MlpPolicy"
+        network = (
+            "MultiInputPolicy"
+            if has_goals
+            else "CnnPolicy"
+            if len(envs.observation_space.shape or ()) == 3
+            else "MlpPolicy"
+        )
         if has_goals and recipe.algorithm != "ppo":
             arguments["replay_buffer_class"] = HerReplayBuffer
         if recipe.decay:

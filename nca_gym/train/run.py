@@ -18,7 +18,14 @@ from nca_gym.preview import preview_frames
 from nca_gym.scorecards import SCORERS, Scorecard, evaluate_model
 from nca_gym.targets import is_rectangle, load_targets
 from nca_gym.train.checkpoint import load_trainer, save_trainer
-from nca_gym.train.long_run import CHECKPOINT, CHECKPOINT_SECONDS, PROGRESS_BAR, claim_folder, deferred_interrupt, one_torch_thread
+from nca_gym.train.long_run import (
+    CHECKPOINT,
+    CHECKPOINT_SECONDS,
+    PROGRESS_BAR,
+    claim_folder,
+    deferred_interrupt,
+    one_torch_thread,
+)
 from nca_gym.train.recipe import Recipe, load_recipe, resumed_recipe, revise
 from nca_gym.train.trainer import Trainer
 

@@ -32,7 +32,7 @@ def backward(
         _reopen_gaps(work.values, tape.flags[first:], tape.unclamped[first:], clamp, end)
         clear_row(input_gradient, 0)
         for row in range(1, end):
-            work.index[spots[row]] = row
+            work.rows[spots[row]] = row
             clear_row(input_gradient, row)
 
         last_fired = tape.starts[step + 1, 1]
@@ -46,7 +46,7 @@ def backward(
             perceive_backward(network, gradient, work, inputs, input_gradient, len(block))
 
         _split(input_gradient, work.values, goal_gradient[step], tape.receivers[first:], end)
-        clear_index(work.index, spots, end)
+        clear_index(work.rows, spots, end)
 
 
 @helper

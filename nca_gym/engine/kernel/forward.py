@@ -52,7 +52,7 @@ def forward(
     for step in range(steps):
         room = min(25 * end, conditions.height * conditions.width + 1)  # a step reaches two cells out
         if room > len(work.spots) or first + room + BLOCK > len(tape.spots):
-            clear_index(work.index, work.spots, end)
+            clear_index(work.rows, work.spots, end)
             return OUT_OF_ROOM
         flags, inputs, fired = tape.flags[first:], tape.inputs[first:], tape.fired[first_fired:]
         time = conditions.time + step
@@ -73,7 +73,7 @@ def forward(
             first, first_fired = first + end, first_fired + count
             tape.starts[record_from + step + 1, 0], tape.starts[record_from + step + 1, 1] = first, first_fired
         end = _keep(work, flags, clamp, end)
-    clear_index(work.index, work.spots, end)
+    clear_index(work.rows, work.spots, end)
     return end - 1
 
 
@@ -108,7 +108,7 @@ def _enter(work: Work, places: np.ndarray, owners: np.ndarray, values: np.ndarra
 
 @inlined
 def _append(work: Work, row: int, spot: int) -> None:
-    work.index[spot] = row
+    work.rows[spot] = row
     work.spots[row] = spot
     clear_row(work.values, row)
 
@@ -139,14 +139,14 @@ def _find_live(conditions: Conditions, work: Work, flags: np.ndarray, end: int) 
             centre = work.spots[row]
             for tap in range(9):
                 spot = neighbour(centre, tap)
-                if work.index[spot] == 0 and _is_open(conditions, spot):
+                if work.rows[spot] == 0 and _is_open(conditions, spot):
                     _append(work, end, spot)
                     end += 1
-                flags[work.index[spot]] = LIVE
+                flags[work.rows[spot]] = LIVE
     for row in range(old, end):
         highest = MATURE
         for tap in range(9):
-            other = work.index[neighbour(work.spots[row], tap)]
+            other = work.rows[neighbour(work.spots[row], tap)]
             if work.values[other, ALPHA] > highest:
                 highest, work.owners[row] = work.values[other, ALPHA], work.owners[other]
     return end
@@ -211,7 +211,7 @@ def _mark_kept(work: Work, flags: np.ndarray, end: int) -> bool:
             kept = work.values[row, ALPHA] > MATURE
             if not kept:
                 for tap in range(9):
-                    kept |= work.values[work.index[neighbour(work.spots[row], tap)], ALPHA] > MATURE
+                    kept |= work.values[work.rows[neighbour(work.spots[row], tap)], ALPHA] > MATURE
             flags[row] |= KEPT * kept
             dying |= not kept
     return dying
@@ -228,14 +228,14 @@ def _ask_dead_neighbours(
             continue
         for tap in range(9):
             spot = neighbour(work.spots[row], tap)
-            other = work.index[spot]
+            other = work.rows[spot]
             if (other == 0 or flags[other] == 0) and _is_open(conditions, spot) and _fires(conditions, key, spot):
                 if other == 0:
                     _append(work, end, spot)
                     clear_row(inputs, end)
                     end += 1
-                flags[work.index[spot]] = ASKED
-                asked[count] = work.index[spot]
+                flags[work.rows[spot]] = ASKED
+                asked[count] = work.rows[spot]
                 count += 1
     return end, count
 
@@ -259,9 +259,9 @@ def _keep(work: Work, flags: np.ndarray, clamp: float, end: int) -> int:
     for row in range(1, end):
         spot = work.spots[row]
         if not flags[row] & KEPT:
-            work.index[spot] = 0
+            work.rows[spot] = 0
             continue
-        work.index[spot], work.spots[kept], work.owners[kept] = kept, spot, work.owners[row]
+        work.rows[spot], work.spots[kept], work.owners[kept] = kept, spot, work.owners[row]
         for column in range(0, work.values.shape[1], LANES):
             value = load(work.values, row, column)
             value = where_less(top, value, top, value)

@@ -1,10 +1,10 @@
 """The arrays that the kernel works on.
 
 Cells are rows of a list. Row 0 is all zeros and stands for every absent cell, so neighbours are read without a test.
-A cell's place is one number, its spot, and `Work.index[spot]` is its row. Rows of channels are padded to whole vectors.
+A cell's place is one number, its spot, and `Work.rows[spot]` is its row. Rows of channels are padded to whole vectors.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,9 +41,9 @@ class Conditions(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One thread's scratch. `index` is all zeros between calls."""
+    """One thread's scratch. `rows` is all zeros between calls."""
 
-    index: np.ndarray  # [spot]
+    rows: np.ndarray  # [spot]: the index, a sparsely touched map of the largest grid
     spots: np.ndarray  # [row]
     owners: np.ndarray  # [row]
     values: np.ndarray  # [row, channel]: the state going forward, its gradient going back
@@ -76,6 +76,6 @@ def place_of(spot: int) -> tuple[int, int]:
 
 
 @inlined
-def neighbour(spot: int, tap: int) -> np.uint32:
+def neighbour(spot: int, tap: int) -> Any:
     """The spot of tap 0 to 8 of the 3×3 neighbourhood, in reading order. Unsigned, which makes it a cheaper index."""
     return np.uint32(spot + (tap // 3 - 1) * STRIDE + tap % 3 - 1)

@@ -1,9 +1,8 @@
 """Matrix products on small tiles whose sums stay in registers.
 
-Each product is `product(left, right, out, extra, rows, depth, columns)` on the top left corners of its arrays. It rounds
-`columns` up to whole vectors and may run up to `OVERRUN` rows past `rows`, so arrays need that much room. An element's
-terms are added in the same order wherever it falls in a tile, which makes a cell's update independent of its neighbours
-in the list.
+Each product is `product(left, right, out, extra, rows, depth, columns)` on the top left corners of its arrays. It
+rounds `columns` up to whole vectors and may run up to `OVERRUN` rows past `rows`, so arrays need that much room. An
+element's terms are added in the same order wherever it falls in a tile, so a cell's row does not affect its update.
 """
 
 from collections.abc import Callable
@@ -67,7 +66,9 @@ def _emit_strip(builder: ir.IRBuilder, mode: Mode, vectors: int, matrices: list[
 
 def _product(mode: Mode) -> Callable[..., None]:
     @intrinsic
-    def strip(_: Any, left: Any, right: Any, out: Any, extra: Any, rows: Any, depth: Any, column: Any, vectors: Any) -> Any:
+    def strip(
+        _: Any, left: Any, right: Any, out: Any, extra: Any, rows: Any, depth: Any, column: Any, vectors: Any
+    ) -> Any:
         def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
             matrices = [Matrix(context, builder, *pair) for pair in zip(signature.args[:4], values[:4], strict=True)]
             for width in range(1, WIDEST + 1):

@@ -35,7 +35,7 @@ def perceive(network: Network, work: Work, spots: np.ndarray, inputs: np.ndarray
     for i in range(len(rows)):
         spot = spots[rows[i]]
         for tap in range(9):
-            neighbours[i, tap] = work.index[neighbour(spot, tap)]
+            neighbours[i, tap] = work.rows[neighbour(spot, tap)]
     for i in range(len(rows), min(len(rows) + 2, BLOCK)):
         for tap in range(9):
             neighbours[i, tap] = 0
@@ -107,7 +107,11 @@ def perceive_backward(
             sums = _load_three(gradient.filters, 3 * tap, column)
             for i in range(count):
                 row = work.neighbours[i, tap]
-                deltas = load(delta, i, column), load(delta, i, column + channels), load(delta, i, column + 2 * channels)
+                deltas = (
+                    load(delta, i, column),
+                    load(delta, i, column + channels),
+                    load(delta, i, column + 2 * channels),
+                )
                 sums = _add_scaled(sums, load(inputs, row, column), deltas)
                 total = multiply_add(deltas[0], filters[0], load(input_gradient, row, column))
                 total = multiply_add(deltas[1], filters[1], total)

@@ -77,17 +77,19 @@ class Task(ABC, Generic[S]):
         return Picture(image, self.centre - len(image) // 2, self.centre - len(image) // 2)
 
     def guide(self, x: float, y: float) -> Callable[[np.ndarray], np.ndarray]:
-        """Teaches channels 4 and 5 each cell's place in a body at (x, y), from -1 to 1 across the target.
+        """What channels 4 and up should hold in a body at (x, y): each cell's place, then sines and cosines of it.
 
-        Cells that know where they are learn their colours sooner, and keep their shape far longer than any lesson.
+        The place runs from -1 to 1 across the target. Cells that know where they are learn their colours far sooner.
         """
         origin, radius = np.array([x, y], np.float32), self.shapes[0].size / 2
-        if self._waves:
-            def g(places):
-                p = (places.astype(np.float32) - origin) / radius
-                return np.concatenate([p, *[f(np.pi * k * p) for k in self._waves for f in (np.sin, np.cos)]], -1)
-            return g
-        return lambda places: (places.astype(np.float32) - origin) / radius
+
+        def wanted(places: np.ndarray) -> np.ndarray:
+            place = (places.astype(np.float32) - origin) / radius
+            return np.hstack(
+                [place, *(wave(np.pi * count * place) for count in self._waves for wave in (np.sin, np.cos))]
+            )
+
+        return wanted
 
     def believed_position(self, cells: Cells) -> np.ndarray:
         """Where the guided channels say the body is. Unlike the centroid, a missing part does not move it."""

@@ -80,4 +80,6 @@ class LiteralLocomotion(Task[LiteralLocomotionSettings]):
             offsets = (offsets + moves).clip(-settings.reach, settings.reach)
             pictures = [Picture(image, left + dx, top + dy) for dx, dy in offsets]
             samples = _segment(self, samples, goals, pictures, steps, rng, learn)
-        return [Sample(sample.cells, {"offset": offset}) for sample, offset in zip(samples, offsets.tolist(), strict=True)]
+        return [
+            Sample(sample.cells, {"offset": offset}) for sample, offset in zip(samples, offsets.tolist(), strict=True)
+        ]

@@ -73,7 +73,9 @@ class _IdentityTask(Task[S]):
     def ask(self, sample: Sample, stops: range, rng: np.random.Generator) -> Lesson:
         weight = 1 / (len(stops) * len(self.channels) * self.height * self.width)
         picture = self.pictures[sample.memory["identity"]]
-        return self.lesson(sample.cells, self.code(), [Check(stop, picture, weight, self.channels) for stop in stops], rng)
+        return self.lesson(
+            sample.cells, self.code(), [Check(stop, picture, weight, self.channels) for stop in stops], rng
+        )
 
 
 class Identity(_IdentityTask[IdentitySettings]):

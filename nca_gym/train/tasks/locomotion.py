@@ -1,7 +1,7 @@
 """Walking. With the encoder "fixed" every embedding in the box is a velocity; otherwise five goals are learned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, wou
 VELOCITIES = np.array(list(DIRECTIONS.values()), float)
 SWITCH_RATES = (0.0, 0.0, 0.3, 0.3, 1.0)  # chance of a new goal each move
 NOISES = (0.0, 0.0, 0.3, 0.6, 1.0, 3.0, 30.0)  # spread of an embedding round the plainest; the last gives corners
+SLOW = 0.3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class LocomotionSettings:
     damage: Share  # of lessons start with a hole
     damage_radius: tuple[Amount, Amount]
     hopeless: Amount  # relative error at which a sample leaves the pool
+    slow: Share  # of the other goals are slow ones, at which a body tends to stick to the grid
+    debt: Share  # of a lesson's position error that the next one under the same goal is asked to make up
     pull: Amount  # loss per squared cell that the centroid is off
 
 
@@ -40,6 +43,7 @@ class Walker:
     position: list[float]
     code: list[float]
     velocity: list[float]
+    debt: list[float] = field(default_factory=lambda: [0.0, 0.0])
     switch: float = 0.0
     age: int = 0
     intact: bool = False
@@ -48,7 +52,7 @@ class Walker:
 
 class Locomotion(Task[LocomotionSettings]):
     kind = "locomotion"
-    Settings = LocomotionSettings
+    Settings: type[LocomotionSettings] = LocomotionSettings
 
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
@@ -72,7 +76,9 @@ class Locomotion(Task[LocomotionSettings]):
         direction = int(rng.integers(len(VELOCITIES)))
         if self.velocity_axes is None:
             return self.code(direction), VELOCITIES[direction]
-        velocity = VELOCITIES[direction] if rng.random() < self.settings.named else rng.uniform(-1.15, 1.15, 2)
+        velocity = rng.uniform(-1.15, 1.15, 2) * (SLOW if rng.random() < self.settings.slow else 1)
+        if rng.random() < self.settings.named:
+            velocity = VELOCITIES[direction]
         noise = rng.choice(NOISES) * rng.standard_normal(self.architecture.goal_channels)
         embedding = (self.embedding_of(velocity) + noise).clip(-1, 1)
         return self.code(embedding=embedding), (self.velocity_axes @ embedding).clip(-1, 1)
@@ -104,8 +110,10 @@ class Locomotion(Task[LocomotionSettings]):
         for move in range(1, moves + 1):
             if rng.random() < walker.switch:
                 walker.code, walker.velocity = (part.tolist() for part in self.draw_goal(rng))
+                walker.debt = [0.0, 0.0]
             x, y = walker.position = np.add(walker.position, walker.velocity).tolist()
             codes.append(walker.code)
+            centroid = self.shape.offset + walker.position + walker.debt
             checks.append(
                 Check(
                     move * STEPS_PER_MOVE,
@@ -113,7 +121,7 @@ class Locomotion(Task[LocomotionSettings]):
                     1 / (moves * self.shape.energy),
                     owner=owner,
                     guide=self.guide_for(walker),
-                    centroid=walker.position + self.shape.offset if walker.intact else None,  # a hole would move it
+                    centroid=centroid if walker.intact else None,  # a hole would move it
                     pull=self.settings.pull / moves,
                 )
             )
@@ -123,6 +131,8 @@ class Locomotion(Task[LocomotionSettings]):
     def locate(self, walker: Walker, cells: Cells) -> float:
         """Note where the body really is, so that old position error is not learned as blur. Returns its shape error."""
         body = self.shape.measure(cells)
+        behind = (np.add(walker.position, walker.debt) - body[:2]).clip(-1, 1) if walker.intact else np.zeros(2)
+        walker.debt = (self.settings.debt * behind).tolist()
         walker.intact = body.shape_error < 3 * INTACT and abs(body.mass - 1) < 2 * INTACT
         if walker.intact:
             walker.position = [body.x, body.y]

@@ -1,4 +1,8 @@
-"""Growing into any of several images, and from each into any other."""
+"""Growing into any of several images, and from each into any other.
+
+Lessons are only a few steps long. That is enough because the guided channels say what each cell should know, and it
+gives many more updates. What happens over thousands of steps is learned from old samples, not from long gradients.
+"""
 
 from dataclasses import dataclass
 
@@ -6,26 +10,35 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.metrics import MSE_AREA
-from nca_gym.model import STEPS_PER_MOVE
 from nca_gym.settings import Amount, PositiveCount, Share
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
-from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops, wounded
+from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops
 
-HOPELESS = 1.5  # squared error, as a multiple of the heaviest target's energy, at which a sample leaves the pool
 PIXEL_WEIGHT = 1 / (4 * MSE_AREA)  # makes the loss the MSE
+EXPLORING_WEIGHT = 0.25
+SETTLED = 96  # steps under one goal after which a sample should look like it
+FLOODED = 1.5  # squared error, as a multiple of the heaviest target's energy, at which any sample leaves the pool
 
 
 @dataclass(frozen=True)
 class MorphingSettings:
-    change_steps: tuple[PositiveCount, PositiveCount]  # length of a lesson that grows or morphs
-    hold_steps: tuple[PositiveCount, PositiveCount]  # length of one that keeps its goal
-    fresh: Share  # of lessons start from a seed
-    switch: Share  # of the others get a new goal
-    blend: Share  # of new goals lie between two named ones, and ask for the same blend of their images
-    explore: Share  # of new goals come after a spell of random embeddings
-    damage: Share  # of lessons start with a hole
-    damage_radius: tuple[Amount, Amount]
+    change_steps: tuple[PositiveCount, PositiveCount]  # length of the first lesson under a goal
+    hold_steps: tuple[PositiveCount, PositiveCount]  # length of the later ones
+    fresh: Share  # chance that a young sample gives way to a seed
+    switch: Share  # chance that a recent goal gives way to a new one
+    blend: Share  # of goals lie between two named ones, and ask for the same blend of their images
+    explore: Share  # of goals are a spell of random embeddings, which ask gently for the mean of all images
+    hopeless: Amount  # MSE at which a settled sample leaves the pool
+
+
+@dataclass
+class Morpher:
+    """The task's notes on one body."""
+
+    mix: list[float]  # weight of each named goal; all zero while exploring
+    age: int = 0
+    held: int = 0  # steps under this goal
 
 
 class Morphing(Task[MorphingSettings]):
@@ -36,47 +49,45 @@ class Morphing(Task[MorphingSettings]):
         super().__init__(recipe, targets)
         self.goal_names = list(targets)
         self._images = np.stack(list(targets.values()))
-        self._guide = self.guide(self.centre, self.centre)
 
     def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
-        lessons, memories = zip(*(self._plan(sample, rng) for sample in batch), strict=True)
-        return list(map(self._keep, learn(list(lessons)), memories))
+        lessons, morphers = zip(*(self._plan(sample, rng) for sample in batch), strict=True)
+        return list(map(self._keep, learn(list(lessons)), morphers))
 
-    def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, dict[str, list[float]]]:
-        settings, count = self.settings, len(self.goal_names)
-        if sample is None or rng.random() < settings.fresh:
-            cells, mix = self.seed(), self._draw_mix(rng)
-            steps, changing = between(settings.change_steps, rng), True
-        else:
-            cells, mix = sample.cells, np.array(sample.memory["mix"])
-            changing = not mix.any() or rng.random() < settings.switch
-            if changing and mix.any() and rng.random() < settings.explore:
-                return self._explore(cells, rng), {"mix": [0.0] * count}
-            mix = self._draw_mix(rng) if changing else mix
-            steps = between(settings.change_steps if changing else settings.hold_steps, rng)
-            if rng.random() < settings.damage:
-                cells = wounded(cells, rng.uniform(*settings.damage_radius), rng)
+    def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, Morpher]:
+        if sample is None or _ends(self.settings.fresh, sample.memory["age"], rng):
+            morpher = Morpher(self._draw_mix(rng))
+            return self._ask(self.seed(), morpher, rng), morpher
+        morpher = Morpher(**sample.memory)
+        if _ends(self.settings.switch, morpher.held, rng):
+            morpher = Morpher(self._draw_mix(rng), morpher.age)
+        return self._ask(sample.cells, morpher, rng), morpher
 
-        code = self.code()
-        code[:count] = mix
-        picture = self.centred(np.tensordot(code[:count], self._images, 1))
-        stops = late_stops(steps, 1)
-        checks = [Check(stop, picture, PIXEL_WEIGHT / len(stops), guide=self._guide) for stop in stops]
-        return self.lesson(cells, code, checks, rng), {"mix": mix.tolist()}
-
-    def _draw_mix(self, rng: np.random.Generator) -> np.ndarray:
+    def _draw_mix(self, rng: np.random.Generator) -> list[float]:
         first, second = np.eye(len(self.goal_names))[rng.integers(len(self.goal_names), size=2)]
-        return first + rng.random() * (second - first) if rng.random() < self.settings.blend else first
+        mix = first + rng.random() * (second - first) if rng.random() < self.settings.blend else first
+        return (mix * (rng.random() >= self.settings.explore)).tolist()
 
-    def _explore(self, cells: Cells, rng: np.random.Generator) -> Lesson:
-        """Random embeddings ask, gently, for the mean of the images: enough to keep the body alive and in place."""
-        steps, length = between(self.settings.change_steps, rng), self.architecture.goal_channels
-        embeddings = rng.uniform(-1, 1, (steps, length)) * rng.choice([1, 1, 3])
-        codes = np.array([self.code(embedding=embedding.clip(-1, 1)) for embedding in embeddings])
-        codes = codes.repeat(rng.choice([STEPS_PER_MOVE, steps]), axis=0)[:steps]
-        check = Check(steps, self.centred(self._images.mean(axis=0)), PIXEL_WEIGHT / 10, guide=self._guide)
-        return self.lesson(cells, codes, [check], rng)
+    def _ask(self, cells: Cells, morpher: Morpher, rng: np.random.Generator) -> Lesson:
+        steps = between(self.settings.hold_steps if morpher.held else self.settings.change_steps, rng)
+        morpher.age, morpher.held = morpher.age + steps, morpher.held + steps
+        if any(morpher.mix):
+            code, weight = self.code(), PIXEL_WEIGHT
+            code[: len(morpher.mix)] = morpher.mix
+            image = np.tensordot(code[: len(morpher.mix)], self._images, 1)
+        else:
+            embedding = (rng.uniform(-1, 1, self.architecture.goal_channels) * rng.choice([1, 1, 3])).clip(-1, 1)
+            code, weight, image = self.code(embedding=embedding), EXPLORING_WEIGHT * PIXEL_WEIGHT, self._images.mean(0)
+        stops, guide = late_stops(steps, 1), self.guide(self.centre, self.centre)
+        checks = [Check(stop, self.centred(image), weight / len(stops), guide=guide) for stop in stops]
+        return self.lesson(cells, code, checks, rng)
 
-    def _keep(self, outcome: Outcome, memory: dict[str, list[float]]) -> Sample | None:
-        hopeless = outcome.error > HOPELESS * max(shape.energy for shape in self.shapes)
-        return Sample(outcome.cells, memory) if is_alive(outcome.cells) and not hopeless else None
+    def _keep(self, outcome: Outcome, morpher: Morpher) -> Sample | None:
+        flooded = outcome.error > FLOODED * max(shape.energy for shape in self.shapes)
+        hopeless = morpher.held > SETTLED and outcome.error * PIXEL_WEIGHT > self.settings.hopeless
+        return Sample(outcome.cells, vars(morpher)) if is_alive(outcome.cells) and not (flooded or hopeless) else None
+
+
+def _ends(chance: float, steps: int, rng: np.random.Generator) -> bool:
+    """The chance falls with age, so most spells are short and a few last for thousands of steps."""
+    return rng.random() < chance / (1 + steps / 100)

@@ -38,7 +38,9 @@ class Scene(Locomotion):
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
         if self.velocity_axes is None or self.architecture.identity_channel not in (None, IDENTITY_CHANNEL):
-            raise InputError(f'the scene task needs the encoder "fixed", and identity_channel {IDENTITY_CHANNEL} or none')
+            raise InputError(
+                f'the scene task needs the encoder "fixed", and identity_channel {IDENTITY_CHANNEL} or none'
+            )
 
     def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
         single = [sample for sample in batch if sample and sample.memory.get("intact")]
@@ -46,7 +48,9 @@ class Scene(Locomotion):
         for sample in batch:
             if any(sample is other for other in single) and rng.random() < self.settings.meet:
                 sample = self._introduce(sample, single[rng.integers(len(single))], rng)
-            plans.append(self._plan_pair(sample, rng) if sample and "pair" in sample.memory else self._plan(sample, rng))
+            plans.append(
+                self._plan_pair(sample, rng) if sample and "pair" in sample.memory else self._plan(sample, rng)
+            )
         outcomes = learn([lesson for lesson, _ in plans])
         return [
             self._keep(outcome, notes) if isinstance(notes, Walker) else self._keep_pair(outcome, notes)

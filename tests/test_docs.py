@@ -1,0 +1,27 @@
+"""The manual's code runs, and so does every example."""
+
+import re
+import runpy
+import sys
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda file: file.name)
+def test_an_example_runs_and_reports(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [example.name, "64", "1"])  # a short budget, for those that take one
+    runpy.run_path(str(example), run_name="__main__")
+    assert re.search(r"success \d+%|Diagonal: 5\d cells", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda file: file.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link

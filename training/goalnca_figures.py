@@ -1,0 +1,149 @@
+"""The GoalNCA paper's Figures 5 to 9, and the experiment in which only some cells receive the goal.
+
+python training/goalnca_figures.py [--walker MODEL] [--morpher MODEL] [--out FOLDER]
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from cyclopts import App
+from matplotlib.figure import Figure
+from PIL import Image
+
+import nca_gym
+from nca_gym import Model, World, render
+from nca_gym.cli import FLAGS
+from nca_gym.metrics import shape_of
+from nca_gym.model import DIRECTIONS
+from nca_gym.policies import FollowPath
+from nca_gym.policies.evaluation import run_episode
+from nca_gym.scorecards.score import grown
+
+TOUR = ("right", "up", "left", "down")
+LEG = 96
+
+Options = Callable[[World], dict[str, object]]
+
+
+def tiled(rows: list[list[np.ndarray]], scale: int = 2) -> Image.Image:
+    return Image.fromarray(render.enlarge(np.vstack([np.hstack(row) for row in rows]), scale))
+
+
+def morph_strip(model: Model) -> Image.Image:
+    """A row for each morph, after 0, 8, 24, 40 and 104 steps, then three hidden channels likewise."""
+    names, rows, crop = list(model.goals), [], np.s_[8:-8, 8:-8]
+    world = grown(model, names[-1])
+    for name in names:
+        colours, hidden = [], []
+        for steps in (0, 8, 16, 16, 64):
+            world.step(name, steps)
+            colours.append(world.render()[crop])
+            hidden.append(np.uint8(127.5 + 127 * np.tanh(np.dstack(world.state[4:7])))[crop])
+        rows.append(colours + hidden)
+    return tiled(rows)
+
+
+def toured(model: Model, steps: int, rest: int, fire_rate: float) -> list[np.ndarray]:
+    world = World(model, 72, 72)
+    world.plant(28, 44)
+    pictures = []
+    for goal, length in (("stay", 96), *((goal, steps) for goal in TOUR)):
+        world.step(goal, length, fire_rate=fire_rate)
+        world.step("stay", rest * (goal != "stay"), fire_rate=fire_rate)
+        pictures.append(world.render())
+    return pictures
+
+
+def long_walk(model: Model) -> tuple[Image.Image, str]:
+    env = gym.make("GoalNCA-Locomotion-v0", model=model, path="spiral", render_mode="rgb_array")
+    *_, (_, info) = run_episode(FollowPath(env), env, 0)
+    summary = f"Spiral: {info['progress']:.0%} walked in {env.world.time} steps, shape error {info['shape_error']:.3f}."
+    return Image.fromarray(env.render()), summary
+
+
+def goal_spaces(*models: Model) -> Figure:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    for axes, model in zip(figure.subplots(1, len(models)), models, strict=True):
+        goals = np.array(list(model.goals.values()))
+        components, spreads, _ = np.linalg.svd(goals - goals.mean(axis=0), full_matrices=False)
+        points, shares = components[:, :2] * spreads[:2], spreads**2 / (spreads**2).sum()
+        axes.scatter(*points.T)
+        for name, point in zip(model.goals, points, strict=True):
+            axes.annotate(name, point, xytext=(4, 4), textcoords="offset points")
+        axes.set(title=model.task, xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
+        axes.margins(0.15)
+    return figure
+
+
+def obedience(model: Model, options: Options) -> str:
+    """Mean speed along the commanded direction and mean shape error, over 96 steps in each of the four directions."""
+    shape, results = shape_of(model), []
+    for goal in TOUR:
+        world = grown(model, "stay")
+        start = shape.position(world.cells)
+        for _ in range(LEG // 4):
+            world.step(goal, 4, **options(world))
+        moved = np.nan_to_num(shape.position(world.cells) - start)
+        results.append((moved @ DIRECTIONS[goal] * 8 / LEG, shape.error(world.cells)))
+    return "{:.2f}, {:.3f}".format(*np.mean(results, axis=0))
+
+
+def head(world: World) -> dict[str, object]:
+    """The cells within 6 of the lizard's head, wherever it is now."""
+    x, y = np.nan_to_num(shape_of(world.model).position(world.cells)) + np.array([-7, -11])
+    rows, columns = np.indices((world.height, world.width))
+    return {"goal_mask": np.hypot(columns - x, rows - y) <= 6}
+
+
+def partial_goals(models: dict[str, Model]) -> list[str]:
+    noise = np.random.default_rng(0).random((64, 64))
+    conditions: dict[str, Options] = {"Every cell fires and receives the goal": lambda _: {}}
+    for share in (0.75, 0.5, 0.25):
+        conditions[f"Fire rate {share:.0%}"] = lambda _, share=share: {"fire_rate": share}
+    for share in (0.75, 0.5, 0.25):
+        conditions[f"Goal to {share:.0%}, redrawn each step"] = lambda _, share=share: {"goal_dropout": 1 - share}
+    for share in (0.75, 0.5, 0.25):
+        conditions[f"Goal to a fixed {share:.0%} of the grid"] = lambda _, share=share: {"goal_mask": noise < share}
+    conditions["Goal to the head alone"] = head
+    lines = ["| Speed, shape error | " + " | ".join(models) + " |", "| --- " * (len(models) + 1) + "|"]
+    for name, options in conditions.items():
+        lines.append(f"| {name} | " + " | ".join(obedience(model, options) for model in models.values()) + " |")
+    return lines
+
+
+def main(
+    *,
+    walker: str = "locomotion-paper",
+    morpher: str = "morphing",
+    compare: tuple[str, ...] = ("locomotion",),
+    out: Path = Path("training/results/goalnca"),
+) -> None:
+    """Args:
+    walker: a locomotion model of the lizard.
+    morpher: a morphing model.
+    compare: more locomotion models for the table.
+    out: the folder to write to.
+    """
+    walkers = {Path(name).stem: nca_gym.load_model(name) for name in (walker, *compare)}
+    walking, morphing = walkers[Path(walker).stem], nca_gym.load_model(morpher)
+    out.mkdir(parents=True, exist_ok=True)
+    morph_strip(morphing).save(out / "figure-5.png")
+    tiled([toured(walking, LEG, 0, 1.0)]).save(out / "figure-6.png")
+    picture, summary = long_walk(walking)
+    picture.save(out / "figure-7.png")
+    tiled([toured(walking, 128, 96, rate) for rate in (1.0, 0.75, 0.5, 0.25)]).save(out / "figure-8.png")
+    goal_spaces(morphing, walking).savefig(out / "figure-9.png")
+    lines = [
+        "# GoalNCA experiments\n\nWritten by `training/goalnca_figures.py`.\n",
+        f"{summary}\n",
+        "Each cell is the speed along the commanded direction (1 is full speed) and the shape error after 96 steps,",
+        "averaged over the four directions. The body is grown with every cell firing and receiving the goal.\n",
+        *partial_goals(walkers),
+    ]
+    (out / "report.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    App(default_command=main, default_parameter=FLAGS)()

@@ -1,0 +1,104 @@
+"""The identity paper's study: pairs of organisms grown close together.
+
+python training/identity_study.py [--models A B C] [--out FOLDER]
+
+Writes one CSV row per scene, the statistics and the figures. An interrupted sweep goes on where it stopped.
+"""
+
+import csv
+import io
+import itertools
+import math
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from cyclopts import App
+from identity_report import report
+
+import nca_gym
+from nca_gym.cli import FLAGS
+from nca_gym.engine import parallel_map
+from nca_gym.files import write_atomically
+from nca_gym.scenes import Performance, Scene, Seed
+
+SEED_TIMES, DISTANCES, OFFSETS = (0, 10, 50, 100, 150, 200, 250), (6, 9, 12, 15, 18), (0, 5, 10, 15)
+TABLE_1 = list(itertools.product(SEED_TIMES, DISTANCES, OFFSETS, OFFSETS))
+KEY = ("model", "hash", "identity_1", "identity_2", "seed_time", "distance", "offset_1", "offset_2")
+SAVE_EVERY = 112
+
+
+def scene_of(
+    identity_1: float, identity_2: float, seed_time: int, distance: int, offset_1: int, offset_2: int
+) -> Scene:
+    first = Seed(x=120 - distance, y=60 + offset_1, identity=identity_1)
+    second = Seed(x=120, y=60 + offset_2, identity=identity_2, time=seed_time)
+    return Scene(seeds=(first, second), random_seed=TABLE_1.index((seed_time, distance, offset_1, offset_2)))
+
+
+def measure(model: nca_gym.Model, scene: Scene) -> dict[str, object]:
+    performance = Performance(scene, model).advance()
+    census, (left, top, right, bottom) = performance.census(), performance.bounding_box()
+    corners = np.argwhere(model.target[..., 3])[:, ::-1] - len(model.target) // 2
+    ideal = np.concatenate([corners + np.array([seed.x, seed.y]) for seed in scene.seeds])
+    row = {
+        "error": performance.ideal_error(),
+        "box_shift": math.dist((left, top), ideal.min(axis=0)),
+        "box_area_ratio": (right - left + 1) * (bottom - top + 1) / np.prod(np.ptp(ideal, axis=0) + 1),
+        "bodies": census.bodies,
+        "intact": census.intact,
+        "debris": census.debris,
+    }
+    for number, organism in enumerate(census.organisms, 1):
+        row |= {f"{key}_{number}": value for key, value in asdict(organism).items() if key != "owner"}
+    return {key: f"{value:.5g}" if isinstance(value, float) else value for key, value in row.items()}
+
+
+def sweep(jobs: list[tuple], models: dict[str, nca_gym.Model], file: Path) -> None:
+    """Run the jobs that `file` has no row for. Each is a value for every column in KEY."""
+    rows = list(csv.DictReader(file.read_text().splitlines())) if file.exists() else []
+    current = {(name, model.hash) for name, model in models.items()}
+    rows = [row for row in rows if (row["model"], row["hash"]) in current]
+    done = {tuple(row[column] for column in KEY) for row in rows}
+    jobs = [job for job in dict.fromkeys(jobs) if tuple(map(str, job)) not in done]
+    started = time.perf_counter()
+    for first in range(0, len(jobs), SAVE_EVERY):
+        part = jobs[first : first + SAVE_EVERY]
+        rows += parallel_map(
+            lambda job: dict(zip(KEY, job, strict=True)) | measure(models[job[0]], scene_of(*job[2:])), part
+        )
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([rows[0].keys(), *(row.values() for row in rows)])
+        write_atomically(file, text.getvalue().encode())
+        print(f"{first + len(part)} of {len(jobs)} scenes, {time.perf_counter() - started:.0f} s", flush=True)
+
+
+def main(
+    *,
+    models: tuple[str, str, str] = ("identity-a", "identity-b", "identity-c"),
+    out: Path = Path("training/results/identity"),
+    table_1_only: bool = False,
+) -> None:
+    """Args:
+    models: variants A, B and C.
+    out: the folder for scenes.csv, report.md and the figures.
+    table_1_only: do not go on to vary the identities of the seeds.
+    """
+    loaded = dict(zip("ABC", map(nca_gym.load_model, models), strict=True))
+    jobs = [(name, model.hash, 1.0, 1.0, *row) for name, model in loaded.items() for row in TABLE_1]
+    sweep(jobs, loaded, out / "scenes.csv")
+    if not table_1_only:
+        c, identities = ("C", loaded["C"].hash), (0.0, 0.5, 1.0)
+        jobs = [(*c, first, 1.0, *row) for first in identities for row in TABLE_1]
+        jobs += [
+            (*c, *pair, seed_time, 6, 0, 5)
+            for pair in itertools.product(identities, repeat=2)
+            for seed_time in SEED_TIMES
+        ]
+        sweep(jobs, loaded, out / "scenes.csv")
+    report(out, loaded, scene_of)
+
+
+if __name__ == "__main__":
+    App(default_command=main, default_parameter=FLAGS)()
