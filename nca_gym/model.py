@@ -83,7 +83,7 @@ class Model:
     goal_scale: float = 1.0
     """Cells receive an embedding times this."""
     velocity_axes: np.ndarray | None = None
-    """Steerable models: (2, goal_channels). `velocity_axes @ embedding`, clipped to [-1, 1], is the velocity."""
+    """Steerable models: (2, goal_channels). `velocity_axes @ embedding` is the velocity."""
     encoder: dict[str, np.ndarray] = field(default_factory=dict)
     """Weights of the encoder that made `goals`, kept so that training can go on."""
     training: dict[str, Any] = field(default_factory=dict)

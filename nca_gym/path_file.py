@@ -16,7 +16,8 @@ MAX_BYTES = 100 * MAX_POINTS
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _PANDAS_HEADER = ["", "0", "1"]  # of a DataFrame whose columns have no names
-_BRACKETS = re.compile(r"^[\[(]+|[\])]+,?$")
+_BRACKETS = re.compile(r"^[\[(]+|(?<=[\d.])[\])]+,?$")
+_COMMENT = re.compile(r"^\s*#(?!N/A|[A-Z0/]+[!?]|#+[,;\t])")  # but not a spreadsheet's #REF! or ####
 
 
 class _Row(NamedTuple):
@@ -63,19 +64,19 @@ def _json_rows(text: str) -> list[_Row]:
 
 def _text_rows(text: str) -> list[_Row]:
     lines = [(number, line.rstrip()) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
-    data = [line for _, line in lines if not line.lstrip().startswith("#")]
+    data = [line for _, line in lines if not _COMMENT.match(line)]
     middle = data[len(data) // 2] if data else ""
     delimiter = next((mark for mark in ";\t|," if mark in middle.strip()), " ")
     if delimiter == "," and re.search(r"\d +[-+]?\d", middle):  # spaces between numbers with decimal commas
         delimiter = " "
     rows = []
     for number, line in lines:
-        bare = _BRACKETS.sub("", line.lstrip("# ")) if line.lstrip()[0] in "#[(" else line.lstrip(" ")
+        bare = _BRACKETS.sub("", _COMMENT.sub("", line).lstrip(" "))
         try:
             fields = [field.strip() for field in next(csv.reader([bare], delimiter=delimiter, skipinitialspace=True))]
         except csv.Error as error:
             raise InputError(f"line {number}: {error}") from None
-        if not line.lstrip().startswith("#") or _named_columns(fields):  # numpy.savetxt puts the header in a comment
+        if not _COMMENT.match(line) or _named_columns(fields):  # numpy.savetxt puts the header in a comment
             rows.append(_Row(f"line {number}", fields))
     return rows
 
@@ -97,10 +98,10 @@ def _points(rows: list[_Row]) -> np.ndarray:
 
 
 def _starts_data(fields: list[str]) -> bool:
-    """A title may contain a number, but does not begin with one. A mistyped first row must not pass for a title."""
+    """A title may have one number among several words. A pair with one faulty half must not pass for a title."""
     filled = [field for field in fields if field]
     numbers = sum(bool(_NUMBER.fullmatch(field)) for field in filled)
-    return fields != _PANDAS_HEADER and (numbers > 1 or (numbers == 1 and bool(_NUMBER.match(filled[0]))))
+    return fields != _PANDAS_HEADER and (numbers > 1 or (numbers == 1 and len(filled) <= 2))
 
 
 def _named_columns(fields: list[str]) -> list[int]:

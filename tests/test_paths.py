@@ -36,6 +36,8 @@ FAULTS = {
     "word.csv": ("x,y\n1,2\n3,four\n", "line 3: 'four' is not a number"),
     "first.csv": ("1,2O\n3,4\n5,6\n", "line 1: '2O' is not a number"),
     "first x.csv": ("1O,2\n3,4\n5,6\n", "line 1: '1O' is not a number"),
+    "error.csv": ("x,y\n1,2\n#DIV/0!,4\n5,6\n", "line 3: '#DIV/0!' is not a number"),
+    "first error.csv": ("#N/A,2\n3,4\n5,6\n", "line 1: '#N/A' is not a number"),
     "gap.csv": ("1,2\n3,\n5,6\n", "line 2: a coordinate is missing"),
     "nan.csv": ("1,2\nnan,4\n5,6\n", "line 2: 'nan' is not a number"),
     "three.csv": ("7,1,2\n3,3,4\n", "line 1: cannot tell x and y among 3 columns"),

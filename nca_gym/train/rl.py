@@ -92,7 +92,7 @@ class _Run(BaseCallback):
         self, recipe: AgentRecipe, folder: Path, threads: int | None, steps: int, seconds: float, episodes: list[Any]
     ) -> None:
         super().__init__()
-        self.recipe, self.folder, self.seconds = recipe, folder, seconds
+        self.recipe, self.folder, self.seconds, self.num_timesteps = recipe, folder, seconds, steps
         self.episodes = episodes  # (env steps so far, return, success)
         self.env = gym.make(one_of("env", recipe.env, ENV_IDS), render_mode="rgb_array", **recipe.options)
         self.agent = self._make_agent(threads, recipe.seed + steps)
@@ -102,7 +102,7 @@ class _Run(BaseCallback):
 
     @property
     def progress(self) -> float:
-        return min(self.recipe.progress(self.seconds, self.agent.num_timesteps), 1)
+        return min(self.recipe.progress(self.seconds, self.num_timesteps), 1)
 
     def learn(self) -> None:
         self._last = self._saved = time.monotonic()
@@ -127,23 +127,17 @@ class _Run(BaseCallback):
         wrapper = NamedGoals if recipe.algorithm == "dqn" else None
         envs = make_vec_env(recipe.env, recipe.envs, wrapper_class=wrapper, threads=threads, **recipe.options)
         has_goals = isinstance(envs.observation_space, gym.spaces.Dict)
-        network = (
-            "MultiInputPolicy"
-            if has_goals
-            else "CnnPolicy"
-            if len(envs.observation_space.shape or ()) == 3
-            else "MlpPolicy"
-        )
+        network = "MlpPolicy" if recipe.options.get("obs", "vector") == "vector" else "CnnPolicy"
+        network = "MultiInputPolicy" if has_goals else network
         if has_goals and recipe.algorithm != "ppo":
             arguments["replay_buffer_class"] = HerReplayBuffer
         if recipe.decay:
             peak = arguments["learning_rate"]
-            arguments["learning_rate"] = lambda _: peak * (1 - self.progress if hasattr(self, "agent") else 1)
+            arguments["learning_rate"] = lambda _: peak * (1 - self.progress)
         try:
-            agent = ALGORITHMS[recipe.algorithm](network, envs, seed=seed, device="cpu", **arguments)
+            return ALGORITHMS[recipe.algorithm](network, envs, seed=seed, device="cpu", **arguments)
         except (AssertionError, TypeError) as error:
             raise InputError(f"{recipe.algorithm} refuses these settings: {error}") from None
-        return agent
 
     def _on_training_start(self) -> None:
         if isinstance(self.agent, SAC | DQN):  # a resumed run must fill its buffer first

@@ -7,16 +7,17 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.errors import InputError
-from nca_gym.metrics import INTACT
+from nca_gym.metrics import INTACT, Shape
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
 from nca_gym.settings import Amount, PositiveAmount, PositiveCount, Share
+from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
 from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, wounded
 
 VELOCITIES = np.array(list(DIRECTIONS.values()), float)
 SWITCH_RATES = (0.0, 0.0, 0.3, 0.3, 1.0)  # chance of a new goal each move
-NOISES = (0.0, 0.0, 0.3, 0.6, 1.0, 3.0, 30.0)  # spread of an embedding round the plainest; the last gives corners
+NOISES = (0.0, 0.0, 0.0, 0.3, 0.6, 1.0, 30.0)  # spread of an embedding round the plainest; the last gives corners
 SLOW = 0.3
 
 
@@ -56,13 +57,13 @@ class Locomotion(Task[LocomotionSettings]):
 
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
-        self.goal_names, self.shape = list(DIRECTIONS), self.only_shape()
+        self.goal_names, self.shape = list(DIRECTIONS), Shape(bridged(self.only_shape().target))
         if recipe.goals.encoder == "fixed":
             length = self.architecture.goal_channels
-            if length == 0 or length % 4:
-                raise InputError(f"a steerable model needs goal_channels to be a multiple of 4, not {length}")
-            self._patterns = np.tile([[1, 1, -1, -1], [1, -1, 1, -1]], length // 4)
-            self.velocity_axes = self._patterns * 2 / length
+            if length == 0 or length % 2:
+                raise InputError(f"a steerable model needs an even number of goal_channels, not {length}")
+            # vx is the mean of the even numbers and vy of the odd: linear over the whole box, with nothing to clip.
+            self.velocity_axes = np.tile(np.eye(2), length // 2) * 2 / length
 
     def fixed_goals(self) -> np.ndarray:
         return self.embedding_of(VELOCITIES)
@@ -81,10 +82,10 @@ class Locomotion(Task[LocomotionSettings]):
             velocity = VELOCITIES[direction]
         noise = rng.choice(NOISES) * rng.standard_normal(self.architecture.goal_channels)
         embedding = (self.embedding_of(velocity) + noise).clip(-1, 1)
-        return self.code(embedding=embedding), (self.velocity_axes @ embedding).clip(-1, 1)
+        return self.code(embedding=embedding), self.velocity_axes @ embedding
 
     def embedding_of(self, velocity: np.ndarray) -> np.ndarray:
-        return velocity.clip(-1, 1) @ self._patterns / 2
+        return np.tile(velocity.clip(-1, 1), self.architecture.goal_channels // 2)
 
     def newborn(self, rng: np.random.Generator) -> Walker:
         return Walker([self.centre, self.centre], self.code(0).tolist(), [0, 0])

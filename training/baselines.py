@@ -1,0 +1,90 @@
+"""Random, scripted and learned scores for every env.
+
+python training/baselines.py [--only RECIPE ...] [--seeds 0 1 2]
+
+Each learned score is a run of `nca-gym rl RECIPE --seed N`. Finished runs in `runs` are reused.
+"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from cyclopts import App
+
+import nca_gym
+from nca_gym import policies
+from nca_gym.cli import FLAGS
+from nca_gym.files import write_atomically
+from nca_gym.train.rl import train_agent
+
+RESULTS = Path(__file__).parent / "results" / "baselines.json"
+BASELINES = {
+    "GoalNCA-Locomotion-v0": (policies.FollowPath, ["locomotion-ppo", "locomotion-dqn", "locomotion-rgb-ppo"]),
+    "GoalNCA-Reach-v0": (policies.GoToPoint, ["reach-sac"]),
+    "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-ppo"]),
+    "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-ppo"]),
+}
+
+
+def learned(recipe: str, seed: int, runs: Path, threads: int | None) -> dict:
+    folder = runs / f"{recipe}-{seed}"
+    if not (folder / "result.json").exists():
+        train_agent(recipe, folder, resume=(folder / "checkpoint.pt").exists(), seed=seed, threads=threads)
+    result = json.loads((folder / "result.json").read_text())
+    return {"steps": result["steps"], "seconds": result["seconds"], **result["evaluation"]}
+
+
+def record(env_id: str, name: str, run: str, result: dict) -> None:
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results.setdefault(env_id, {}).setdefault(name, {})[run] = result
+    write_atomically(RESULTS, json.dumps(results, indent=1).encode())
+
+
+def span(values: list[float], form: str) -> str:
+    mean = format(np.mean(values), form)
+    return mean if len(values) == 1 else f"{mean} ({min(values):{form}} to {max(values):{form}})"
+
+
+def table() -> str:
+    lines = ["| Env | Policy | Runs | Env steps | Success | Return | Measured |", "| --- " * 7 + "|"]
+    for env_id, agents in json.loads(RESULTS.read_text()).items():
+        for name, by_run in agents.items():
+            runs = list(by_run.values())
+            key = next(iter(runs[0]["measurements"]))
+            cells = [
+                env_id.split("-", 1)[1],
+                f"`{name}`",
+                f"{len(runs)}" if "steps" in runs[0] else "",
+                f"{np.mean([run['steps'] for run in runs]):,.0f}" if "steps" in runs[0] else "",
+                span([run["success_rate"] for run in runs], ".0%"),
+                span([run["mean_return"] for run in runs], ".1f"),
+                f"{key.replace('_', ' ')} {span([run['measurements'][key] for run in runs], '.2f')}",
+            ]
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def main(
+    *, only: tuple[str, ...] = (), seeds: tuple[int, ...] = (0, 1, 2), runs: Path = Path("runs"), threads: int | None = None
+) -> None:
+    """Args:
+    only: RL recipes, or env ids for their random and scripted rows. Everything by default.
+    seeds: of the learned runs.
+    runs: the folder for those runs.
+    threads: by default one per core.
+    """
+    for env_id, (script, recipes) in BASELINES.items():
+        if env_id in only or not only:
+            env = gym.make(env_id)
+            for policy in (policies.Random(env), script(env)):
+                record(env_id, type(policy).__name__, "fixed", asdict(nca_gym.evaluate_policy(policy, env)))
+        for recipe in recipes:
+            for seed in seeds if recipe in only or not only else ():
+                record(env_id, recipe, f"seed {seed}", learned(recipe, seed, runs, threads))
+    print(table())
+
+
+if __name__ == "__main__":
+    App(default_command=main, default_parameter=FLAGS)()
