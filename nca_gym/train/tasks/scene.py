@@ -19,7 +19,7 @@ from nca_gym.train.tasks.locomotion import Locomotion, LocomotionSettings, Walke
 
 IDENTITY_CHANNEL = 6  # it follows the two guided channels
 IDENTITIES = (0.5, 1.0)
-PARTED = 1.1  # target sizes between two bodies at which a meeting is over
+FUSED, PARTED = 0.1, 1.1  # target sizes between two bodies at which a meeting has failed, and is over
 LOST = 0.9  # shape error of either body at which a pair leaves the pool
 
 
@@ -111,7 +111,7 @@ class Scene(Locomotion):
         distance = np.hypot(*np.subtract(pair[1].position, pair[0].position))
         if distance > PARTED * self.shape.size + 8 * bool(notes["closest"]):
             return self._keep(outcome._replace(cells=bodies[0]), pair[0])
-        if pair[0].age > notes["until"] + 2 * self.settings.patience:
+        if distance < FUSED * self.shape.size or pair[0].age > notes["until"] + 2 * self.settings.patience:
             return None
         return self._centred_pair(outcome.cells, pair, notes)
 
