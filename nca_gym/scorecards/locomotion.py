@@ -110,7 +110,8 @@ def score_locomotion(model: Model, runs: int) -> list[Score]:
         Score("named_speed", "Velocity error, worst named goal", named_speed, 0.1),
     ]
     if steerable:
-        velocities = np.array(list(product(SPEEDS, SPEEDS)))
+        between = np.random.default_rng(0).uniform(-1, 1, (5 * runs, 2))
+        velocities = np.concatenate([list(product(SPEEDS, SPEEDS)), between, between / 5])  # slow ones are hardest
         speed = trials.worst_speed_error(model.embed_velocity(*velocities.T), velocities)
         scores.append(Score("speed", f"Velocity error, worst of {len(velocities)} velocities", speed))
     unhealed = trials.unhealed(trials.any_embedding if steerable else trials.any_named)

@@ -11,7 +11,6 @@ from nca_gym.metrics import Picture
 from nca_gym.model import ALPHA
 from nca_gym.train.recipe import Loss
 
-OVERFLOW = 3.0
 RGBA = (0, 1, 2, 3)
 
 
@@ -65,7 +64,7 @@ def grade(lesson: Lesson, states: list[Cells], settings: Loss) -> tuple[Outcome,
 def _grade_one(check: Check, cells: Cells, settings: Loss) -> tuple[float, float, np.ndarray]:
     values, channels = cells.values, list(check.channels)
     difference, error = check.picture.difference(cells, values[:, channels])
-    excess = values - values.clip(-OVERFLOW, OVERFLOW)
+    excess = values - values.clip(-settings.limit, settings.limit)
     loss = check.weight * (error + settings.overflow * float(np.vdot(excess, excess)))
     gradient = 2 * check.weight * settings.overflow * excess
     gradient[:, channels] += 2 * check.weight * difference

@@ -63,8 +63,9 @@ class Optimiser:
 class Loss:
     power: Annotated[float, msgspec.Meta(gt=0, le=1)]  # below 1, the worst samples no longer drown out the rest
     guide: Amount  # weight of the error in the channels that are taught to hold a cell's place in the body
-    waves: tuple[PositiveAmount, ...] = ()  # for each, four more channels hold waves with so many periods across it
-    overflow: Amount  # weight of the penalty on values beyond ±3
+    waves: tuple[PositiveAmount, ...]  # for each, four more channels hold waves with so many periods across it
+    overflow: Amount  # weight of the penalty on values beyond ±limit
+    limit: Amount
 
 
 @dataclass(frozen=True, kw_only=True)
