@@ -8,7 +8,7 @@ from nca_gym.envs import SceneEnv
 from nca_gym.envs.scene import UNIT
 from nca_gym.policies.base import Policy, core_of, steer
 
-CLEARANCE, NOTICE = 1.1, 1.5  # in target sizes: the distance to keep, and that at which giving way begins
+CLEARANCE, NOTICE = 1.3, 1.6  # in target sizes: the distance to keep, and that at which giving way begins
 
 
 class AvoidCollisions(Policy):
