@@ -67,7 +67,11 @@ def table() -> str:
 
 
 def main(
-    *, only: tuple[str, ...] = (), seeds: tuple[int, ...] = (0, 1, 2), runs: Path = Path("runs"), threads: int | None = None
+    *,
+    only: tuple[str, ...] = (),
+    seeds: tuple[int, ...] = (0, 1, 2),
+    runs: Path = Path("runs"),
+    threads: int | None = None,
 ) -> None:
     """Args:
     only: RL recipes, or env ids for their random and scripted rows. Everything by default.

@@ -18,7 +18,6 @@ from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, wou
 VELOCITIES = np.array(list(DIRECTIONS.values()), float)
 SWITCH_RATES = (0.0, 0.0, 0.3, 0.3, 1.0)  # chance of a new goal each move
 NOISES = (0.0, 0.0, 0.0, 0.3, 0.6, 1.0, 30.0)  # spread of an embedding round the plainest; the last gives corners
-SLOW = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class LocomotionSettings:
     damage_radius: tuple[Amount, Amount]
     hopeless: Amount  # relative error at which a sample leaves the pool
     slow: Share  # of the other goals are slow ones, at which a body tends to stick to the grid
+    slow_speed: Share  # the top speed of those
     debt: Share  # of a lesson's position error that the next one under the same goal is asked to make up
     pull: Amount  # loss per squared cell that the centroid is off
 
@@ -74,11 +74,11 @@ class Locomotion(Task[LocomotionSettings]):
 
     def draw_goal(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A code, and the velocity that it stands for."""
-        direction = int(rng.integers(len(VELOCITIES)))
+        settings, direction = self.settings, int(rng.integers(len(VELOCITIES)))
         if self.velocity_axes is None:
             return self.code(direction), VELOCITIES[direction]
-        velocity = rng.uniform(-1.15, 1.15, 2) * (SLOW if rng.random() < self.settings.slow else 1)
-        if rng.random() < self.settings.named:
+        velocity = rng.uniform(-1.15, 1.15, 2) * (settings.slow_speed if rng.random() < settings.slow else 1)
+        if rng.random() < settings.named:
             velocity = VELOCITIES[direction]
         noise = rng.choice(NOISES) * rng.standard_normal(self.architecture.goal_channels)
         embedding = (self.embedding_of(velocity) + noise).clip(-1, 1)
