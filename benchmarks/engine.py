@@ -37,7 +37,7 @@ def training_seconds(world: nca_gym.World) -> float:
     lesson = Lesson(world.copy()._cells, codes, [Check(TRAINED_STEPS, Picture(model.target, 16, 16), 1.0)], 0)
     table, rule = model.goals["up"][None] * model.goal_scale, DenseRule.from_model(model)
     batch = Batch(
-        [lesson] * BATCH, table, world.height, world.width, Loss(power=1, guide=0, waves=(), overflow=0, limit=3)
+        [lesson] * BATCH, table, world.height, world.width, Loss(power=1, guide=0, waves=(), rest=0, overflow=0)
     )
     with one_torch_thread():
         return seconds(lambda: kernel_gradients(rule, batch, THREADS))

@@ -16,7 +16,7 @@ from nca_gym.train.gradients import Batch, dense_gradients, kernel_gradients
 from nca_gym.train.lessons import Check, Lesson, grade
 from nca_gym.train.recipe import Loss
 
-LOSS = Loss(power=0.7, guide=0.2, waves=(), overflow=0.1, limit=1.0)
+LOSS = Loss(power=0.7, guide=0.2, waves=(), rest=0.05, overflow=0.1)
 seeds = st.integers(0, 2**32)
 sides = st.integers(1, 20)
 

@@ -12,6 +12,7 @@ from nca_gym.model import ALPHA
 from nca_gym.train.recipe import Loss
 
 RGBA = (0, 1, 2, 3)
+LIMIT = 3.0  # values beyond this overflow
 
 
 class Check(NamedTuple):
@@ -64,7 +65,7 @@ def grade(lesson: Lesson, states: list[Cells], settings: Loss) -> tuple[Outcome,
 def _grade_one(check: Check, cells: Cells, settings: Loss) -> tuple[float, float, np.ndarray]:
     values, channels = cells.values, list(check.channels)
     difference, error = check.picture.difference(cells, values[:, channels])
-    excess = values - values.clip(-settings.limit, settings.limit)
+    excess = values - values.clip(-LIMIT, LIMIT)
     loss = check.weight * (error + settings.overflow * float(np.vdot(excess, excess)))
     gradient = 2 * check.weight * settings.overflow * excess
     gradient[:, channels] += 2 * check.weight * difference
@@ -73,8 +74,11 @@ def _grade_one(check: Check, cells: Cells, settings: Loss) -> tuple[float, float
         wanted = check.guide(cells.places)
         guided = slice(4, 4 + wanted.shape[1])
         miss = values[:, guided] - wanted
-        loss += check.weight * settings.guide * float(np.vdot(miss, miss))
-        gradient[:, guided] += 2 * check.weight * settings.guide * miss
+        free = slice(guided.stop, None)
+        for part, weight, off in ((guided, settings.guide, miss), (free, settings.rest, values[:, free])):
+            if weight:
+                loss += check.weight * weight * float(np.vdot(off, off))
+                gradient[:, part] += 2 * check.weight * weight * off
 
     if check.centroid is not None and (mass := float((alpha := np.maximum(values[:, ALPHA], 0)).sum())) > 1:
         centroid = alpha @ cells.places / mass

@@ -47,6 +47,7 @@ class Goals:
     encoder: Literal["fixed", "embedding", "mlp", "convolution"]
     scale: PositiveAmount  # cells receive the encoder's output times this
     bounded: bool  # squash a learned encoder's output into [-1, 1]
+    quiet: Share  # of the goal channels are never written to by the rule, so they carry the goal and nothing else
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +65,8 @@ class Loss:
     power: Annotated[float, msgspec.Meta(gt=0, le=1)]  # below 1, the worst samples no longer drown out the rest
     guide: Amount  # weight of the error in the channels that are taught to hold a cell's place in the body
     waves: tuple[PositiveAmount, ...]  # for each, four more channels hold waves with so many periods across it
-    overflow: Amount  # weight of the penalty on values beyond ±limit
-    limit: Amount
+    rest: Amount  # weight of a pull to zero on the channels after those, which otherwise creep during long holds
+    overflow: Amount  # weight of the penalty on values beyond ±3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +104,11 @@ class Recipe(Budgeted):
     @property
     def count(self) -> int | None:
         return self.updates
+
+    @property
+    def quiet_channels(self) -> slice:
+        """Those that the rule never writes to."""
+        return slice(self.architecture.channels - round(self.goals.quiet * self.architecture.goal_channels), None)
 
 
 def load_recipe(source: FileName, **overrides: Any) -> Recipe:

@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -63,6 +64,7 @@ class Trainer:
         if model.architecture.weight_shapes != self.recipe.architecture.weight_shapes:
             raise InputError(f"the model to start from has another architecture: {model.architecture}")
         load_arrays(self.rule, model.weights)
+        self._silence(self.rule.layers[-1].parameters())
         if {k: v.shape for k, v in model.encoder.items()} == {k: v.shape for k, v in arrays_of(self.encoder).items()}:
             load_arrays(self.encoder, model.encoder)
 
@@ -129,6 +131,7 @@ class Trainer:
             for name, weight in self.rule.named_parameters():
                 if name.endswith("bias") or (name == last and recipe.zero_start):
                     weight.zero_()
+        self._silence(self.rule.layers[-1].parameters())
         self._modules = nn.ModuleDict({"rule": self.rule, "encoder": self.encoder}).to(self.device)
         self._trained = [weight for weight in self._modules.parameters() if weight.requires_grad]
         self.optimiser = make_optimiser(recipe.optimiser, self._trained)
@@ -143,6 +146,7 @@ class Trainer:
         self.optimiser.zero_grad()
         for name, weight in self.rule.named_parameters():
             weight.grad = gradients.weights[name] if weight.requires_grad else None
+        self._silence(weight.grad for weight in self.rule.layers[-1].parameters())
         if table.requires_grad:
             table.backward(gradients.table)
         loss = float(np.mean([outcome.loss for outcome in gradients.outcomes]))
@@ -151,11 +155,21 @@ class Trainer:
                 group["lr"] = learning_rate(self.recipe.optimiser, counters.updates, self.progress)
             self._watch_seeds(lessons, gradients.outcomes)
             self.optimiser.step()
+            self._silence(self.rule.layers[-1].parameters())
             counters.loss = loss if math.isnan(counters.loss) else 0.99 * counters.loss + 0.01 * loss
         else:
             counters.failures += 1
         counters.updates += 1
         return gradients.outcomes
+
+    def _silence(self, last_layer: Iterable[Any]) -> None:
+        """Zero the rows that write to the quiet channels.
+
+        A cell sees only the sum of its goal and its own state, so whatever it writes to a goal channel it can never
+        tell from the goal again. Over a long hold that adds up until the goal is lost.
+        """
+        for tensor in last_layer:
+            tensor.data[self.recipe.quiet_channels] = 0
 
     def _normalise_gradients(self) -> bool:
         """Scale each tensor's gradient to length 1, as both papers do. Returns whether all were finite."""

@@ -11,12 +11,14 @@ import numpy as np
 from nca_gym.engine import Cells
 from nca_gym.metrics import MSE_AREA
 from nca_gym.settings import Amount, PositiveCount, Share
+from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
 from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops
 
 PIXEL_WEIGHT = 1 / (4 * MSE_AREA)  # makes the loss the MSE
 EXPLORING_WEIGHT = 0.25
+GROWN = 64  # steps
 SETTLED = 96  # steps under one goal after which a sample should look like it
 FLOODED = 1.5  # squared error, as a multiple of the heaviest target's energy, at which any sample leaves the pool
 
@@ -29,6 +31,7 @@ class MorphingSettings:
     switch: Share  # chance that a recent goal gives way to a new one
     blend: Share  # of goals lie between two named ones, and ask for the same blend of their images
     explore: Share  # of goals are a spell of random embeddings, which ask gently for the mean of all images
+    jolt: Share  # of lessons on a grown body start with it a cell away from its seed
     hopeless: Amount  # MSE at which a settled sample leaves the pool
 
 
@@ -48,7 +51,7 @@ class Morphing(Task[MorphingSettings]):
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
         self.goal_names = list(targets)
-        self._images = np.stack(list(targets.values()))
+        self._images, self._quiet = np.stack([bridged(target) for target in targets.values()]), recipe.quiet_channels
 
     def iterate(self, batch: list[Sample | None], rng: np.random.Generator, learn: Learn) -> list[Sample | None]:
         lessons, morphers = zip(*(self._plan(sample, rng) for sample in batch), strict=True)
@@ -61,7 +64,19 @@ class Morphing(Task[MorphingSettings]):
         morpher = Morpher(**sample.memory)
         if _ends(self.settings.switch, morpher.held, rng):
             morpher = Morpher(self._draw_mix(rng), morpher.age)
-        return self._ask(sample.cells, morpher, rng), morpher
+        cells = self._jolted(sample.cells, rng) if morpher.age > GROWN else sample.cells
+        return self._ask(cells, morpher, rng), morpher
+
+    def _jolted(self, cells: Cells, rng: np.random.Generator) -> Cells:
+        """Now and then move the body, but not the mark that its seed left in the quiet channels.
+
+        The body learns to return to the mark. Otherwise nothing tells it where it is, and it drifts.
+        """
+        if rng.random() < self.settings.jolt:
+            cells = cells.shifted(*rng.integers(-1, 2, 2)).inside(self.height, self.width)
+        values = cells.values.copy()
+        values[:, self._quiet] = (cells.places == self.centre).all(axis=1, keepdims=True)
+        return cells._replace(values=values)
 
     def _draw_mix(self, rng: np.random.Generator) -> list[float]:
         first, second = np.eye(len(self.goal_names))[rng.integers(len(self.goal_names), size=2)]
