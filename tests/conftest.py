@@ -18,6 +18,8 @@ SCRIPTED = {
     "GoalNCA-Reach-v0": policies.GoToPoint,
     "GoalNCA-Morph-v0": policies.MatchLook,
     "GoalNCA-Scene-v0": policies.AvoidCollisions,
+    "GoalNCA-Detour-v0": policies.GoRound,
+    "GoalNCA-Crowd-v0": policies.AvoidCollisions,
 }
 
 

@@ -25,7 +25,31 @@ BASELINES = {
     "GoalNCA-Reach-v0": (policies.GoToPoint, ["reach-sac"]),
     "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-ppo"]),
     "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-ppo"]),
+    "GoalNCA-Detour-v0": (policies.GoRound, ["detour-ppo"]),
+    "GoalNCA-Crowd-v0": (policies.AvoidCollisions, ["crowd-ppo"]),
 }
+HARD = ("GoalNCA-Detour-v0", "GoalNCA-Crowd-v0")
+
+
+class Linear(policies.Policy):
+    """The affine map from observations to actions that is nearest to a script, by least squares on 30 episodes."""
+
+    def __init__(self, env: gym.Env, script: policies.Policy) -> None:
+        self.space, inputs, actions = env.observation_space, [], []
+        for seed in range(30):
+            (observation, _), ended = env.reset(seed=seed), False
+            while not ended:
+                inputs.append(self._features(observation))
+                actions.append(script.predict(observation)[0])
+                observation, _, terminated, truncated, _ = env.step(actions[-1])
+                ended = terminated or truncated
+        self.matrix = np.linalg.lstsq(inputs, actions, rcond=None)[0]
+
+    def act(self, observation: object) -> np.ndarray:
+        return self._features(observation) @ self.matrix
+
+    def _features(self, observation: object) -> np.ndarray:
+        return np.append(gym.spaces.flatten(self.space, observation), 1)
 
 
 def learned(recipe: str, seed: int, runs: Path, threads: int | None) -> dict:
@@ -82,7 +106,8 @@ def main(
     for env_id, (script, recipes) in BASELINES.items():
         if env_id in only or not only:
             env = gym.make(env_id)
-            for policy in (policies.Random(env), script(env)):
+            simple = [policies.GoToPoint(env), Linear(env, script(env))] if env_id in HARD else []
+            for policy in (policies.Random(env), *simple, script(env)):
                 record(env_id, type(policy).__name__, "fixed", asdict(nca_gym.evaluate_policy(policy, env)))
         for recipe in recipes:
             for seed in seeds if recipe in only or not only else ():

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from nca_gym.envs.base import NCAEnv, Verdict
+from nca_gym.envs.detour import DetourEnv
 from nca_gym.envs.locomotion import LocomotionEnv
 from nca_gym.envs.morph import MorphEnv
 from nca_gym.envs.reach import ReachEnv
@@ -33,9 +34,12 @@ register("GoalNCA-Locomotion-v0", LocomotionEnv)
 register("GoalNCA-Reach-v0", ReachEnv)
 register("GoalNCA-Morph-v0", MorphEnv)
 register("GoalNCA-Scene-v0", SceneEnv)
+register("GoalNCA-Detour-v0", DetourEnv)
+register("GoalNCA-Crowd-v0", SceneEnv, organisms=4)
 
 __all__ = [
     "ENV_IDS",
+    "DetourEnv",
     "LocomotionEnv",
     "MorphEnv",
     "NCAEnv",

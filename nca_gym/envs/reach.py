@@ -69,6 +69,10 @@ class ReachEnv(WalkerEnv):
     def observe_image(self) -> dict[str, np.ndarray]:
         return {"observation": super().observe_image(), **self._goals()}
 
+    def ways(self, observation: Any) -> np.ndarray:
+        """(..., 1, 2): the way to the destination in cells, read from observations."""
+        return GOAL_UNIT * (observation["desired_goal"] - observation["achieved_goal"])[..., None, :]
+
     def info(self) -> dict[str, Any]:
         distance = float(np.hypot(*(self.destination - self.position)))
         return {**super().info(), "distance": distance, "is_success": distance <= self.tolerance and self.intact}

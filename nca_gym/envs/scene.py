@@ -88,6 +88,10 @@ class SceneEnv(NCAEnv):
         ]
         return np.hstack(parts).astype(np.float32).ravel()
 
+    def ways(self, observation: Any) -> np.ndarray:
+        """(..., organisms, 2): the ways to the destinations in cells, read from observations."""
+        return UNIT * np.reshape(observation, (*np.shape(observation)[:-1], self.organisms, -1))[..., :2]
+
     def info(self) -> dict[str, Any]:
         organisms = self.census.organisms
         return {

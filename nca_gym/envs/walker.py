@@ -15,11 +15,13 @@ from nca_gym.paths import Polyline
 from nca_gym.scorecards.score import GROWTH_STEPS, HEALING_STEPS
 
 OVERGROWN_MASS = 3.0
+BODY_RADIUS = 0.75  # in target sizes: a whole body lies within this of its position
 MAX_SPEED = 2.0  # observed velocities are clipped here
 WALL_REACH, WALL_THICKNESS = 40, 2  # a built wall runs this far to each side of the route
 RAYS, RAY_LENGTH = 16, 40
 
-_RAY_OFFSETS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)[:, None] * np.arange(RAY_LENGTH + 1)
+RAY_DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)  # as x + iy
+_RAY_OFFSETS = RAY_DIRECTIONS[:, None] * np.arange(RAY_LENGTH + 1)
 
 
 def time_to_walk(env: NCAEnv, distance: float, wounds: int = 0) -> int:
@@ -42,13 +44,16 @@ class WalkerEnv(NCAEnv):
     def __init__(self, *args: Any, walls: int | ArrayLike = 0, gap: float = 24, **options: Any) -> None:
         self.wall_count = whole("walls", walls, 0, 100) if np.ndim(walls) == 0 else 0
         self.own_walls = np.array(walls, bool) if np.ndim(walls) else None
-        self.has_walls = bool(self.wall_count) or self.own_walls is not None
         self.gap = real("gap", gap, 2)
         super().__init__(*args, **options)
         self.world.walls = self.own_walls  # checks the shape now, not at the first reset
         self.shape = shape_of(self.model)
         margin = self.shape.size / 2 + 2
         self.bounds = np.full(2, margin), np.full(2, self.size - 1 - margin)  # where the whole body fits
+
+    @property
+    def has_walls(self) -> bool:
+        return bool(self.wall_count) or self.own_walls is not None
 
     @property
     def senses(self) -> int:
@@ -58,13 +63,16 @@ class WalkerEnv(NCAEnv):
     def set_out(self, route: Polyline) -> None:
         """Build the walls, put the body on the route's first point, and set the time limit."""
         if self.has_walls:
-            self.world.walls = self._walls_across(route) if self.wall_count else self.own_walls
+            self.world.walls = self.walls_for(route)
         self.add_organism(*route.points[0])
         self.time_limit = time_to_walk(self, route.length, self.wall_count)
         self.position: tuple[float, float] = float(route.points[0, 0]), float(route.points[0, 1])
         self.trail: list[tuple[float, float]] = []
         self.follow_body()
         self.velocity = (0.0, 0.0)
+
+    def walls_for(self, route: Polyline) -> np.ndarray | None:
+        return self._walls_across(route) if self.wall_count else self.own_walls
 
     def follow_body(self) -> None:
         """Measure position, velocity and shape from the cells."""
@@ -118,7 +126,7 @@ class WalkerEnv(NCAEnv):
             cells = np.unique(np.round(here + bar * np.exp(1j * np.angle(ahead - here))))
             near = corridor[np.abs(corridor - here) < WALL_REACH + self.gap]
             cells = cells[np.abs(cells[:, None] - near).min(axis=1) >= self.gap / 2]
-            cells = cells[np.abs(cells[:, None] - corridor[[0, -1]]).min(axis=1) > 0.6 * self.shape.size]
+            cells = cells[np.abs(cells[:, None] - corridor[[0, -1]]).min(axis=1) > BODY_RADIUS * self.shape.size]
             x, y = cells.real.astype(int), cells.imag.astype(int)
             inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < self.size)
             walls[y[inside], x[inside]] = True

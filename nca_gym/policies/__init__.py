@@ -1,7 +1,7 @@
 """Scripted and trained policies. `policies.sb3` needs the `train` extra and is imported on its own."""
 
 from nca_gym.policies.base import Constant, Policy, Random
-from nca_gym.policies.crowd import AvoidCollisions
+from nca_gym.policies.dodging import AvoidCollisions, GoRound
 from nca_gym.policies.evaluation import Evaluation, evaluate_policy, record_episode
 from nca_gym.policies.morphing import MatchLook, Schedule
 from nca_gym.policies.network import NetworkPolicy, load_policy
@@ -12,6 +12,7 @@ __all__ = [
     "Constant",
     "Evaluation",
     "FollowPath",
+    "GoRound",
     "GoToPoint",
     "MatchLook",
     "NetworkPolicy",

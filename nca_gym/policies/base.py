@@ -1,7 +1,7 @@
 """What every policy offers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -9,8 +9,6 @@ import numpy as np
 from nca_gym.envs import NCAEnv
 from nca_gym.errors import InputError
 from nca_gym.model import DIRECTIONS, Model
-
-E = TypeVar("E", bound=NCAEnv)
 
 
 class Agent(Protocol):
@@ -31,11 +29,11 @@ class Policy(ABC):
         """Embeddings. Leading axes of the observation are kept."""
 
 
-def core_of(env: Any, kind: type[E]) -> E:
-    """The env inside wrappers, or the first of a batch. It must be a `kind` with vector observations."""
+def core_of(env: Any, *kinds: type[NCAEnv]) -> Any:
+    """The env inside wrappers, or the first of a batch. It must be one of `kinds`, with vector observations."""
     core = getattr(env.unwrapped, "envs", [env])[0].unwrapped
-    if not isinstance(core, kind) or core.obs != "vector":
-        raise InputError(f'this policy needs a {kind.__name__} with obs="vector"')
+    if not isinstance(core, kinds) or core.obs != "vector":
+        raise InputError(f'this policy needs a {" or ".join(kind.__name__ for kind in kinds)} with obs="vector"')
     return core
 
 

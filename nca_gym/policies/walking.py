@@ -1,11 +1,10 @@
-"""Scripted controllers for one walking body."""
+"""Scripted controllers that walk straight at what they want."""
 
 from typing import Any
 
 import numpy as np
 
-from nca_gym.envs import LocomotionEnv, ReachEnv
-from nca_gym.envs.reach import GOAL_UNIT
+from nca_gym.envs import LocomotionEnv, ReachEnv, SceneEnv
 from nca_gym.policies.base import Policy, core_of, steer
 
 
@@ -20,11 +19,11 @@ class FollowPath(Policy):
 
 
 class GoToPoint(Policy):
-    """Heads straight for the destination, and slows as it arrives."""
+    """Each body heads straight for its destination, whatever is in the way, and slows as it arrives."""
 
     def __init__(self, env: Any) -> None:
-        self.env = core_of(env, ReachEnv)
+        self.env = core_of(env, ReachEnv, SceneEnv)
 
     def act(self, observation: Any) -> np.ndarray:
-        way = GOAL_UNIT * (observation["desired_goal"] - observation["achieved_goal"])
-        return steer(self.env.model, way / (2 * max(self.env.moves, 1)))
+        ways = self.env.ways(observation)
+        return steer(self.env.model, ways / (2 * max(self.env.moves, 1))).reshape(*ways.shape[:-2], -1)

@@ -8,9 +8,10 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.errors import InputError
-from nca_gym.metrics import Picture
+from nca_gym.metrics import Picture, Shape
 from nca_gym.model import ALPHA, MATURE
 from nca_gym.settings import Amount, Count, PositiveCount, Share
+from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import RGBA, Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
 from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops
@@ -29,6 +30,7 @@ class IdentitySettings(_Settings):
     hold_steps: tuple[PositiveCount, PositiveCount]  # length of a lesson without growing or healing
     fresh: Share  # of lessons start from a seed
     damage: Share  # of the others start with one to three holes
+    nudge: Share  # the rest start with a taught identity off by up to this much, so that it learns to come back
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _IdentityTask(Task[S]):
 
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
-        self.goal_names, self.shape = [], self.only_shape()
+        self.goal_names, self.shape = [], Shape(bridged(self.only_shape().target))
         if self.architecture.identity_channel is None:
             raise InputError("the identity task needs an architecture with an identity_channel")
         self.channels = (*RGBA, self.architecture.identity_channel) if self.settings.taught else RGBA
@@ -94,6 +96,9 @@ class Identity(_IdentityTask[IdentitySettings]):
         elif rng.random() < settings.damage:
             sample = sample._replace(cells=self.holed(sample.cells, between((1, 3), rng), rng))
         else:
+            values = sample.cells.values.copy()
+            values[:, self.architecture.identity_channel] += settings.taught * settings.nudge * rng.uniform(-1, 1)
+            sample = sample._replace(cells=sample.cells._replace(values=values))
             return sample, self.ask(sample, late_stops(between(settings.hold_steps, rng), 1), rng)
         return sample, self.ask(sample, late_stops(between(settings.steps, rng), 0.25), rng)
 
