@@ -31,7 +31,8 @@ def as_emoji(text: str) -> str | None:
     name = text.strip(":").replace("_", " ").lower()
     if name in SHIPPED_EMOJI:
         return SHIPPED_EMOJI[name]
-    if "." not in text and any(unicodedata.category(letter) in ("So", "Me", "Cn") for letter in text):
+    symbols = any(unicodedata.category(letter) in ("So", "Me", "Cn") for letter in text)
+    if "." not in text and (symbols or PRESENTATION in text or (len(text) == 1 and not text.isascii())):
         return text
     try:
         return unicodedata.lookup(name)

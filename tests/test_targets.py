@@ -82,7 +82,7 @@ def test_a_glyph_from_the_font_matches_the_shipped_image(noto, name):
     assert np.abs(load_target(name, 128, font=noto) - load_target(name, 128)).max() < 2.5 / 255
 
 
-@pytest.mark.parametrize("emoji", ["rocket", "🚀", "❤\ufe0f", "👩\u200d🚀", "👍🏽", "🇯🇵"])
+@pytest.mark.parametrize("emoji", ["rocket", "🚀", "❤\ufe0f", "👩\u200d🚀", "👍🏽", "🇯🇵", "‼\ufe0f"])
 def test_other_emoji_come_from_the_installed_font(noto, emoji):
     if len(emoji) in (2, 3) and not features.check("raqm"):
         pytest.skip("Pillow cannot join codepoints here")

@@ -21,7 +21,7 @@ def find_bodies(cells: Cells, shape: Shape) -> tuple[list[Cells], float]:
     """The bodies, and the mass of the debris.
 
     A body is a connected piece of at least a fifth of the target's mass. Bodies that only touch are told apart if
-    the target fits each of them. A target that is itself in separate parts is not supported.
+    the target fits each of them.
     """
     bodies, debris = [], 0.0
     for piece in pieces(cells):
