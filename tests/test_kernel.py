@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nca_gym
+from nca_gym.engine import strips
 from nca_gym.engine.kernel.chance import DROP, FIRE, happens, step_key
 from nca_gym.metrics import Picture
 from nca_gym.model import Architecture
@@ -147,3 +148,22 @@ def test_the_authors_transitions_are_reproduced(reference):
         goal, steps = list(model.goals)[transitions[f"{case}/goal"]], int(transitions[f"{case}/steps"])
         world.step(goal, steps, fire_rate=1, fire_mask=transitions.get(f"{case}/fired"))
         np.testing.assert_allclose(world.state, transitions[f"{case}/after"], atol=1e-3, err_msg=case)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_world_in_strips_is_exactly_the_whole(seed, monkeypatch):
+    shape = {"channels": 8, "goal_channels": 2, "hidden": (16,), "learned_perception": True, "output_bias": True}
+    model = random_model(Architecture(**shape, fire_rate=0.7, clamp=1.0), seed)
+    rng, results = np.random.default_rng(seed), []
+    start, owner = populated(model, *[(24, 220), (220, 24)][seed % 2], rng)
+    goals = {1: rng.uniform(-1, 1, (11, 2)), owner: [1, -1]}
+    for threads, least in ((1, 10**9), (1, 20), (4, 20)):
+        monkeypatch.setattr(strips, "available_threads", lambda threads=threads: threads)
+        monkeypatch.setattr(strips, "STRIP_CELLS", least)
+        results.append(world := start.copy())
+        world.step(goals, 11, goal_dropout=0.2)
+    whole, one, four = results
+    assert len(whole.cells.owners) > 100
+    np.testing.assert_array_equal(four.state, whole.state)
+    np.testing.assert_array_equal(four.owners, whole.owners)
+    np.testing.assert_array_equal(four.cells.places, one.cells.places)

@@ -65,11 +65,16 @@ def test_training_really_learns_a_tiny_problem():
     assert nca_gym.Shape(model.target).error(grown(model, None).cells) < 0.1
 
 
+def test_the_rule_never_writes_to_the_quiet_channels():
+    model = finish(make_trainer(goals={"quiet": 0.5}, zero_start=False))
+    assert model.weights["layers.1.weight"].any(axis=1).tolist() == [True] * 14 + [False] * 2
+
+
 @pytest.mark.parametrize("encoder", ["embedding", "mlp", "convolution"])
 def test_each_encoder_is_trained_and_gives_goals_in_the_box(encoder):
     trainer = make_trainer("morphing", updates=6, goals={"encoder": encoder, "bounded": False})
     before, after = trainer.model(), finish(trainer)
-    assert not np.array_equal(before.goals["fish"], after.goals["fish"])
+    assert not np.array_equal(list(before.goals.values()), list(after.goals.values()))
     assert np.abs(list(after.goals.values())).max() <= 1
 
 
@@ -81,9 +86,10 @@ CHANGES = [
     {"sobel_start": False},
     {"zero_start": False},
     {"goals": {"scale": 0.1}},
+    {"goals": {"quiet": 0.0}},
     *({"optimiser": change} for change in [{"name": "adam"}, {"learning_rate": 1e-2}, {"betas": [0.5, 0.9]}]),
     *({"optimiser": change} for change in [{"warmup": 0}, {"decay": 0.0}, {"drops": [[3, 0.5]]}]),
-    *({"loss": change} for change in [{"power": 0.3}, {"guide": 1.0}]),
+    *({"loss": change} for change in [{"power": 0.3}, {"guide": 1.0}, {"rest": 1.0}]),
     *({"lessons": change} for change in [{"moves": [4, 4]}, {"first_moves": [1, 1]}, {"fresh": 1.0}, {"growth": 50.0}]),
     *({"lessons": change} for change in [{"named": 1.0}, {"new_habit": 1.0}, {"hopeless": 0.0}]),
 ]

@@ -11,6 +11,7 @@ from nca_gym import render
 from nca_gym.engine.cells import Cells
 from nca_gym.engine.kernel.layout import MAX_SIDE, Conditions
 from nca_gym.engine.rule import NO_MASK, Rule
+from nca_gym.engine.strips import step_in_strips
 from nca_gym.errors import InputError, finite_array, real, whole
 from nca_gym.model import ALPHA, MATURE, Model
 
@@ -177,7 +178,8 @@ class World:
         )
         if model not in _rules:
             _rules[model] = Rule(model.architecture, model.weights)
-        self._cells = _rules[model].step(self._cells, conditions, self._goals(goal, steps) * model.goal_scale, steps)
+        goals = self._goals(goal, steps) * model.goal_scale
+        self._cells = step_in_strips(_rules[model], self._cells, conditions, goals, steps)
         self._time += steps
 
     def copy(self) -> "World":
