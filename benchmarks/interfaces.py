@@ -1,66 +1,94 @@
-"""What each call that users make costs. Use a quiet machine.
+"""What each call that users make costs, in time and memory, at two sizes. Use a quiet Linux machine.
 
-python benchmarks/interfaces.py [--only start envs batches scenes training]
+python benchmarks/interfaces.py [--only ratios world envs batches scenes evaluation training]
 """
 
+import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import gymnasium as gym
 import numpy as np
-import torch
+from calls import CASES, LOCOMOTION, Case, colony, stepper
 from cyclopts import App
 from timing import machine, seconds
 
 import nca_gym
 from nca_gym.cli import FLAGS
-from nca_gym.engine import Cells, rule
-from nca_gym.envs import ENV_IDS
-from nca_gym.scenes import Performance, Scene, Seed
-from nca_gym.targets import load_targets
-from nca_gym.train import DenseRule, Trainer, load_recipe
-from nca_gym.train.long_run import one_torch_thread
+from nca_gym.engine import rule, strips
 
-LOCOMOTION = "GoalNCA-Locomotion-v0"
 FIRST_STEP = "import nca_gym; w = nca_gym.World(nca_gym.load_model('locomotion')); w.plant(32, 32); w.step('up')"
-
-Rows = Iterator[tuple[str, str]]
+BUDGET = 0.25  # seconds for each timing
 
 
 def ms(duration: float) -> str:
-    return f"{1e3 * duration:.3g} ms"
+    return f"{1e3 * duration:,.{3 if duration < 1e-3 else 1 if duration < 0.1 else 0}f} ms"
 
 
-def start() -> Rows:
+@contextmanager
+def dense_rule() -> Iterator[None]:
+    """Worlds keep their grid as a tensor and step that with eager torch, on all cores."""
+    import torch
+
+    from nca_gym.train import DenseRule
+
+    grids = {}
+
+    @torch.no_grad()
+    def step(world: nca_gym.World, goal: object, steps: int = 1, **_: object) -> None:
+        if world not in grids:
+            state = torch.from_numpy(world.state)[None].contiguous(memory_format=torch.channels_last)
+            grids[world] = DenseRule.from_model(world.model), state
+        dense, state = grids[world]
+        for _ in range(steps):
+            state = dense(state, torch.zeros(1, world.model.architecture.goal_channels, 1, 1))
+
+    with mock.patch.object(nca_gym.World, "step", step):
+        yield
+
+
+def measure(case: Case, size: int, dense: bool) -> tuple[dict[str, float], str, float | None]:
+    """Each call's time, the process's peak memory, and the first call's time on the dense rule."""
+    times = {description: seconds(call, BUDGET) for description, call in case.calls(size)}
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    if not dense:
+        return times, f"{peak:,.0f} MB", None
+    _, call = next(case.calls(size))
+    with dense_rule():
+        return times, f"{peak:,.0f} MB", seconds(call, BUDGET)
+
+
+def rows(case: Case) -> Iterator[list[str]]:
+    """Each size runs in a new process, so that its peak memory is its own."""
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        small, small_peak, dense = pool.apply(measure, (case, case.sizes[0], case.dense))
+        large, large_peak, _ = pool.apply(measure, (case, case.sizes[1], False))
+    for number, description in enumerate(small):
+        shared = [f"{case.sizes[0]:,} and {case.sizes[1]:,} {case.unit}", f"{small_peak}, {large_peak}"]
+        shared.append(f"{dense / small[description]:.0f}×" if dense else "")
+        yield [description, ms(small[description]), ms(large[description]), *(["", "", ""] if number else shared)]
+
+
+def start() -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as cache:
-        run = partial(
-            subprocess.run, [sys.executable, "-c", FIRST_STEP], check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache}
-        )
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        run = partial(subprocess.run, [sys.executable, "-c", FIRST_STEP], check=True, env=environment)
         started = time.perf_counter()
         run()
-        yield "Start to first step, first run", f"{time.perf_counter() - started:.1f} s"
-        yield "Start to first step, later runs", f"{seconds(run, 3):.2f} s"
+        yield ["Start to first step, first run", f"{time.perf_counter() - started:.1f} s"]
+        yield ["Start to first step, later runs", f"{seconds(run, 3):.2f} s"]
 
 
-def stepper(env: gym.Env) -> partial:
-    """Steps with a body that stays whole and an episode that never ends."""
-    env.reset(seed=0)
-    return partial(env.step, np.tile(next(iter(env.model.goals.values())), env.organisms))
-
-
-def envs() -> Rows:
-    for env_id in ENV_IDS:
-        modes = [gym.make(env_id, obs=obs, render_mode="rgb_array") for obs in ("vector", "rgb", "state")]
-        steps = " / ".join(ms(seconds(stepper(env), 0.3)) for env in modes)
-        yield f"{env_id}: step (vector / rgb / state)", steps
-        yield f"{env_id}: reset, render", f"{ms(seconds(modes[0].reset, 0.3))}, {ms(seconds(modes[0].render, 0.2))}"
-
+def overheads() -> Iterator[list[str]]:
     step, forward, inside = stepper(env := gym.make(LOCOMOTION)), rule.forward, []
 
     def timed(*arguments: object) -> int:
@@ -71,65 +99,34 @@ def envs() -> Rows:
 
     with mock.patch.object(rule, "forward", timed):
         whole = seconds(step)
-    yield "Share of a locomotion step outside the kernel", f"{1 - np.median(inside) / whole:.0%}"
+    yield ["Share of a locomotion step outside the kernel", f"{1 - np.median(inside) / whole:.0%}"]
+    yield ["A locomotion reset", f"{seconds(env.reset) / whole:.1f} env steps"]
 
-    dense = DenseRule.from_model(env.model)
+    rates = []
+    for mode in ("vector_entry_point", "sync"):
+        batch = gym.make_vec(LOCOMOTION, 32, mode)
+        batch.reset(seed=0)
+        rates.append(32 / seconds(partial(batch.step, np.zeros(batch.action_space.shape, np.float32))))
+    yield ["32 locomotion envs", f"{rates[0]:,.0f} steps a second, {rates[0] / rates[1]:.2f}× `SyncVectorEnv`"]
 
-    @torch.no_grad()
-    def dense_step(_: object, cells: Cells, conditions: object, goals: np.ndarray, steps: int) -> Cells:
-        state = torch.from_numpy(cells.window(0, 0, env.size, env.size)).permute(2, 0, 1)[None]
-        for _ in range(steps):
-            state = dense(state, torch.from_numpy(goals).view(1, -1, 1, 1))
-        return Cells.from_grid(state[0].numpy(), state[0, 3].numpy() != 0)
-
-    with mock.patch.object(rule.Rule, "step", dense_step):
-        yield "The same step on the dense rule (eager, all cores)", f"{seconds(step) / whole:.0f}× as long"
-
-
-def batches() -> Rows:
-    for count in (32, 320):
-        rates = []
-        for mode in ("vector_entry_point", "sync"):
-            batch = gym.make_vec(LOCOMOTION, count, mode)
-            batch.reset(seed=0)
-            rates.append(count / seconds(partial(batch.step, np.zeros(batch.action_space.shape, np.float32))))
-        yield f"{count} locomotion envs", f"{rates[0]:,.0f} steps/s, {rates[0] / rates[1]:.2f}× `SyncVectorEnv`"
+    step = partial(colony("locomotion", 100).world.step, "stay", 8)
+    with mock.patch.object(strips, "available_threads", lambda: 1):
+        alone = seconds(step)
+    yield ["One world of 100 organisms", f"{alone / seconds(step):.2f}× as fast as on one core"]
 
 
-def scenes() -> Rows:
-    for count in (2, 50):
-        seeds = tuple(Seed(x=40 + 50 * (i % 10), y=40 + 50 * (i // 10)) for i in range(count))
-        performance = Performance(Scene(height=600, width=600, steps=10**9, seeds=seeds)).advance(96)
-        step = seconds(partial(performance.advance, 8)) / 8
-        yield f"Scene of {count} organisms on 600²: step, census", f"{ms(step)}, {ms(seconds(performance.census, 0.3))}"
-    env = gym.make(LOCOMOTION, render_mode="rgb_array")
-    step = stepper(env)
-    frames = [env.render() for _ in range(50) if step()]
-    with tempfile.TemporaryDirectory() as folder:
-        yield (
-            "Writing a 576² GIF, per frame",
-            ms(seconds(lambda: nca_gym.save_gif(frames, f"{folder}/a.gif")) / len(frames)),
-        )
+def show(*lines: list[str]) -> None:
+    print(*(f"| {' | '.join(cells)} |" for cells in lines), sep="\n", flush=True)
 
 
-def training() -> Rows:
-    for name in ("locomotion", "morphing", "identity-c"):
-        recipe, model = load_recipe(name, updates=10**9), nca_gym.load_model(name)
-        trainer = Trainer(recipe, load_targets(recipe.targets, recipe.size))
-        trainer.start_from(model)
-        with one_torch_thread():
-            rate = 20 / seconds(lambda trainer=trainer: [trainer.iterate() for _ in range(20)], 2)
-        yield f"Training `{name}`, from the shipped weights", f"{rate:.0f} updates/s"
-
-
-GROUPS = {group.__name__: group for group in (start, envs, batches, scenes, training)}
-
-
-def main(*, only: tuple[str, ...] = tuple(GROUPS)) -> None:
-    print(f"{machine()}\n\n| | |\n| --- | --- |")
-    for name in only:
-        for description, result in GROUPS[name]():
-            print(f"| {description} | {result} |", flush=True)
+def main(*, only: tuple[str, ...] = ("ratios", *CASES)) -> None:
+    print(f"{machine()}\n")
+    if "ratios" in only:
+        show(["", ""], ["---"] * 2, *start(), *overheads())
+        print()
+    show(["Call", "Small", "Large", "Sizes", "Peak memory", "Against dense, small"], ["---"] * 6)
+    for case in (case for name in only for case in CASES.get(name, [])):
+        show(*rows(case))
 
 
 if __name__ == "__main__":

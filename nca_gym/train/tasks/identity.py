@@ -96,11 +96,16 @@ class Identity(_IdentityTask[IdentitySettings]):
         elif rng.random() < settings.damage:
             sample = sample._replace(cells=self.holed(sample.cells, between((1, 3), rng), rng))
         else:
-            values = sample.cells.values.copy()
-            values[:, self.architecture.identity_channel] += settings.taught * settings.nudge * rng.uniform(-1, 1)
-            sample = sample._replace(cells=sample.cells._replace(values=values))
+            sample = sample._replace(cells=self._nudged(sample, rng))
             return sample, self.ask(sample, late_stops(between(settings.hold_steps, rng), 1), rng)
         return sample, self.ask(sample, late_stops(between(settings.steps, rng), 0.25), rng)
+
+    def _nudged(self, sample: Sample, rng: np.random.Generator) -> Cells:
+        """The new error replaces the old. If they added up, a body would end nearer another identity than its own."""
+        values, channel = sample.cells.values.copy(), self.architecture.identity_channel
+        wanted = sample.memory["identity"] + self.settings.nudge * rng.uniform(-1, 1)
+        values[:, channel] += self.settings.taught * (wanted - sample.cells.mature().values[:, channel].mean())
+        return sample.cells._replace(values=values)
 
     def _keep(self, sample: Sample, outcome: Outcome) -> Sample | None:
         fit = is_alive(outcome.cells) and outcome.error < self.shape.energy
