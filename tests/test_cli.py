@@ -31,6 +31,7 @@ WITHOUT_EXTRAS = (
 def test_demo_writes_its_gif_without_any_extra():
     result = python(WITHOUT_EXTRAS + "sys.exit(main(['demo']))")
     assert result.returncode == 0, result.stderr
+    assert "Walked 100% of the path, and ended with shape error 0.0" in result.stdout
     assert Image.open("demo.gif").n_frames > 100
 
 

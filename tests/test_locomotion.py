@@ -101,8 +101,9 @@ def test_overgrowth_terminates():
     assert env.step(env.unwrapped.model.goals["stay"])[2]
 
 
-def test_a_seed_can_be_steered_while_it_grows():
-    env = make(path=CORNER, start="seed")
+@pytest.mark.parametrize("way", [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y], ids=str)
+def test_a_seed_can_be_steered_while_it_grows(way):
+    env = make(path=[(96, 96), 96 + 25 * np.array(way)], start="seed")
     env.reset()
     assert len(env.unwrapped.world.cells.owners) == 1
     assert play(FollowPath(env), env)[1][-1]["is_success"]

@@ -25,5 +25,6 @@ def demo(
         steps_per_action=2,
         render_mode="rgb_array",
     )
-    record_episode(FollowPath(env), env, out, every=6)
+    info = record_episode(FollowPath(env), env, out, every=6)
+    print(f"Walked {info['progress']:.0%} of the path, and ended with shape error {info['shape_error']:.3f}.")
     print(f"Wrote {out}")

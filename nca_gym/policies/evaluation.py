@@ -60,11 +60,15 @@ def evaluate_policy(policy: Agent, env: gym.Env[Any, Any], episodes: int = 100) 
 
 def record_episode(
     policy: Agent, env: gym.Env[Any, Any], file: FileName, seed: int = FIRST_SEED, every: int = 2
-) -> None:
-    """Write one episode as a GIF, with a frame `every` few steps, and for each step while a seed is growing."""
+) -> dict[str, Any]:
+    """Write one episode as a GIF, and return its last `info`.
+
+    There is a frame `every` few steps, and for each step while a seed is growing.
+    """
     if env.render_mode != "rgb_array":
         raise InputError('to record, make the env with render_mode="rgb_array"')
     core: Any = env.unwrapped
     growing = len(core.model.target) // core.steps_per_action if core.start == "seed" else 0
     steps = enumerate(run_episode(policy, env, seed))
     render.save_gif((core.render() for step, _ in steps if step % every == 0 or step < growing), file)
+    return core.info()

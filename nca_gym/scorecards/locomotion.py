@@ -60,6 +60,12 @@ class _Trials:
 
         return max(parallel_map(run, range(self.runs)))
 
+    def worst_growth(self, draw: Draw) -> float:
+        def run(seed: int) -> float:
+            return self.shape.error(grown(self.model, draw(np.random.default_rng(seed)), seed, margin=24).cells)
+
+        return max(parallel_map(run, range(5 * self.runs)))
+
     def worst_speed_error(self, embeddings: np.ndarray, velocities: np.ndarray) -> float:
         adult = grown(self.model, "stay")
 
@@ -87,10 +93,12 @@ class _Trials:
 def score_locomotion(model: Model, runs: int) -> list[Score]:
     trials, steerable = _Trials(model, runs), model.velocity_axes is not None
     adult, worst = grown(model, "stay"), trials.worst_error
+    moving = trials.any_embedding if steerable else trials.any_named
     held = max(parallel_map(trials.error_after, np.repeat(trials.named[:, None], 1000, axis=1)))
     named_speed = trials.worst_speed_error(trials.named, np.array(list(DIRECTIONS.values())))
     scores = [
         Score("mse_grown", "MSE, grown", trials.shape.mse(adult.cells, adult.width // 2, adult.height // 2)),
+        Score("steered_growth", "Shape error, grown on the move", trials.worst_growth(moving), 0.1),
         Score("held", "Shape error, worst named goal held 1,000 steps", held, 0.1),
         Score("named_96", "Shape error, 2,000 steps, a named goal every 96", worst(trials.any_named, 2000, 96)),
         Score("named_8", "Shape error, 2,000 steps, a named goal every 8", worst(trials.any_named, 2000, 8), 0.1),
@@ -114,8 +122,7 @@ def score_locomotion(model: Model, runs: int) -> list[Score]:
         velocities = np.concatenate([list(product(SPEEDS, SPEEDS)), between, between / 5])  # slow ones are hardest
         speed = trials.worst_speed_error(model.embed_velocity(*velocities.T), velocities)
         scores.append(Score("speed", f"Velocity error, worst of {len(velocities)} velocities", speed))
-    unhealed = trials.unhealed(trials.any_embedding if steerable else trials.any_named)
-    scores.append(Score("unhealed", UNHEALED, unhealed))
+    scores.append(Score("unhealed", UNHEALED, trials.unhealed(moving)))
     if model.architecture.identity_channel is not None:
         for key, identities in (("collisions", (0.5, 1.0)), ("collisions_equal", (1.0, 1.0))):
             description = f"Share of collision trials failed, identities {identities[0]} and {identities[1]}"

@@ -45,9 +45,9 @@ class Scorecard:
         return {"model": self.model.hash, "task": self.model.task, "scores": scores}
 
 
-def grown(model: Model, goal: Goal, seed: int = 0, identity: float | None = None) -> World:
-    """A body grown for 96 steps in the middle of a grid of 64, or of one that leaves a larger target 12 cells."""
-    side = max(64, len(model.target) + 24)
+def grown(model: Model, goal: Goal, seed: int = 0, identity: float | None = None, margin: int = 12) -> World:
+    """A body grown for 96 steps in the middle of a grid of 64, or of one that leaves the target `margin` cells."""
+    side = max(64, len(model.target) + 2 * margin)
     world = World(model, side, side, seed)
     world.plant(side // 2, side // 2, identity)
     world.step(goal, GROWTH_STEPS)

@@ -26,6 +26,7 @@ class LocomotionSettings:
     first_moves: tuple[PositiveCount, PositiveCount]  # of a lesson that starts from a seed
     growth: PositiveAmount  # steps that a seed gets to grow, per pixel of the target's size
     fresh: Share  # of lessons start from a seed
+    steered: Share  # of seeds grow under a random goal, and the rest under "stay"
     named: Share  # of goals are one of the five directions
     new_habit: Share  # of lessons draw a new switching rate; kept low, or long holds are never seen
     damage: Share  # of lessons start with a hole
@@ -88,7 +89,8 @@ class Locomotion(Task[LocomotionSettings]):
         return np.tile(velocity.clip(-1, 1), self.architecture.goal_channels // 2)
 
     def newborn(self, rng: np.random.Generator) -> Walker:
-        return Walker([self.centre, self.centre], self.code(0).tolist(), [0, 0])
+        code, velocity = self.draw_goal(rng) if rng.random() < self.settings.steered else (self.code(0), np.zeros(2))
+        return Walker([self.centre, self.centre], code.tolist(), velocity.tolist())
 
     def guide_for(self, walker: Walker) -> Callable[[np.ndarray], np.ndarray]:
         return self.guide(*walker.position)

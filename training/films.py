@@ -1,0 +1,31 @@
+"""The manual's GIFs.
+
+python training/films.py
+"""
+
+from pathlib import Path
+
+import gymnasium as gym
+
+import nca_gym
+from nca_gym import policies
+from nca_gym.cli.demo import demo
+from nca_gym.scenes import Performance, load_scene
+
+ROOT = Path(__file__).parents[1]
+IMAGES = ROOT / "docs" / "images"
+FILMS = {  # env, policy, env steps between frames
+    "locomotion": ("GoalNCA-Locomotion-v0", policies.FollowPath, 2),
+    "reach": ("GoalNCA-Reach-v0", policies.GoToPoint, 1),
+    "detour": ("GoalNCA-Detour-v0", policies.GoRound, 2),
+    "morph": ("GoalNCA-Morph-v0", policies.MatchLook, 1),
+    "scene": ("GoalNCA-Crowd-v0", policies.AvoidCollisions, 2),
+}
+
+if __name__ == "__main__":
+    demo(out=IMAGES / "demo.gif")
+    for name, (env_id, script, every) in FILMS.items():
+        env = gym.make(env_id, render_mode="rgb_array")
+        policies.record_episode(script(env), env, IMAGES / f"{name}.gif", every=every)
+    neighbours = Performance(load_scene(ROOT / "examples" / "neighbours.toml"))
+    nca_gym.save_gif(neighbours.frames(10, 3), IMAGES / "neighbours.gif")
