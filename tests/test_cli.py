@@ -73,8 +73,9 @@ def test_train_flags_reach_the_model():
 
 
 def test_the_same_command_resumes():
-    command = f"train morphing --target 🦎 fish --encoder mlp {TINY}".split()
-    assert (main(command), main([*command, "--resume", "--updates", "5"])) == (0, 0)
+    command = f"train morphing --target 🦎 fish --encoder mlp {TINY}"
+    longer = command.replace("--updates 3", "--updates 5 --resume")
+    assert (main(command.split()), main(longer.split())) == (0, 0)
     model = nca_gym.load_model("runs/morphing/model.safetensors")
     assert (list(model.goals), model.training["updates"], len(model.encoder)) == (["lizard", "fish"], 5, 4)
 
@@ -114,6 +115,9 @@ def test_scene_writes_a_gif_and_a_table(capsys):
         ("evaluate lizard.safetensors", "there is no model file"),
         ("demo --model morphing", "needs a locomotion model"),
         ("rl --env GoalNCA-Reach-v9", "did you mean 'GoalNCA-Reach-v0'"),
+        ("rl --threads 0", "threads must be"),
+        ("rl --episodes 0", "episodes must be"),
+        ("train --score-runs -1", "score_runs must be"),
         ("rl --set hyperparameters.gama=1", "gama"),
         ("rl locomotion-dqn --env GoalNCA-Scene-v0", "dqn refuses"),
         ("scene nowhere.toml", "there is no scene file"),

@@ -19,9 +19,13 @@ def available_threads() -> int:
     return min(cores, MAX_THREADS)
 
 
+def thread_count(threads: int | None) -> int:
+    return available_threads() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`[function(item) for item in items]` on up to `threads` threads, this one included; by default one per core."""
-    threads = available_threads() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+    threads = thread_count(threads)
     jobs = list(enumerate(items))
     results: list[Any] = [None] * len(jobs)
     queue = iter(jobs)

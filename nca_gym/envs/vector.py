@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from nca_gym.engine import parallel_map
+from nca_gym.engine import parallel_map, thread_count
 from nca_gym.envs.base import NCAEnv
 from nca_gym.errors import InputError, finite_array, whole
 
@@ -31,7 +31,7 @@ class NCAVectorEnv(gym.vector.SyncVectorEnv):
     def __init__(self, make: Callable[..., NCAEnv], num_envs: int, threads: int | None = None, **options: Any) -> None:
         envs = make_batch(make, num_envs, options)
         super().__init__([lambda env=env: env for env in envs])
-        self.model, self.organisms, self.threads = envs[0].model, envs[0].organisms, threads
+        self.model, self.organisms, self.threads = envs[0].model, envs[0].organisms, thread_count(threads)
         self._ended = np.zeros(num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

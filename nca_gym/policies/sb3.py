@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import nn
 
-from nca_gym.engine import parallel_map
+from nca_gym.engine import parallel_map, thread_count
 from nca_gym.envs.vector import make_batch
 from nca_gym.policies.network import Layer, NetworkPolicy, PolicyHeader
 
@@ -29,7 +29,7 @@ class ThreadedVecEnv(DummyVecEnv):
 
     def __init__(self, envs: list[gym.Env[Any, Any]], threads: int | None = None) -> None:
         super().__init__([lambda env=env: env for env in envs])  # type: ignore[misc]
-        self.threads = threads
+        self.threads = thread_count(threads)
 
     def step_wait(self) -> VecEnvStepReturn:
         rewards, ends, infos = zip(*parallel_map(self._advance, range(self.num_envs), self.threads), strict=True)

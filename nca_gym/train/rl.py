@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from nca_gym import settings
 from nca_gym.envs import ENV_IDS
-from nca_gym.errors import InputError, one_of
+from nca_gym.errors import InputError, one_of, whole
 from nca_gym.files import FileName, write_atomically
 from nca_gym.policies import Evaluation, NetworkPolicy, evaluate_policy, record_episode
 from nca_gym.policies.sb3 import export_policy, make_vec_env
@@ -67,7 +67,7 @@ def train_agent(
 
     The other arguments are as in `train`. A resumed run has its networks and optimisers, and a new replay buffer.
     """
-    folder = Path(out).expanduser()
+    folder, episodes = Path(out).expanduser(), whole("episodes", episodes, 1)
     with one_torch_thread():
         if resume:
             with read_checkpoint(folder / CHECKPOINT) as saved:

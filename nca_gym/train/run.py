@@ -11,6 +11,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from nca_gym import render
+from nca_gym.errors import whole
 from nca_gym.files import FileName, write_atomically
 from nca_gym.model import Model
 from nca_gym.model_file import load_model, save_model
@@ -56,7 +57,7 @@ def train(
         score_runs: the `runs` of the final scorecard; 0 skips it.
         overrides: any of the recipe's keys, such as `targets=["cat.png"]` or `minutes=10`.
     """
-    folder = Path(out).expanduser()
+    folder, score_runs = Path(out).expanduser(), whole("score_runs", score_runs)
     with one_torch_thread():
         if resume:
             trainer = load_trainer(folder / CHECKPOINT, device=device, threads=threads)

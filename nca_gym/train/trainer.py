@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from nca_gym import settings
-from nca_gym.engine import Cells
+from nca_gym.engine import Cells, thread_count
 from nca_gym.errors import InputError, one_of
 from nca_gym.model import Model
 from nca_gym.train.dense import DenseRule, arrays_of, load_arrays
@@ -47,7 +47,7 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, targets: dict[str, np.ndarray], *, device: str = "cpu", threads: int | None = None
     ) -> None:
-        self.recipe, self.device, self.threads = recipe, _checked_device(device), threads
+        self.recipe, self.device, self.threads = recipe, _checked_device(device), thread_count(threads)
         self.task = TASKS[one_of("task", recipe.task, TASKS)](recipe, targets)
         self.rng = np.random.default_rng(recipe.seed)
         self.pool: list[Sample | None] = [None] * recipe.pool
