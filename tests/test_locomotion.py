@@ -109,6 +109,16 @@ def test_a_seed_can_be_steered_while_it_grows(way):
     assert play(FollowPath(env), env)[1][-1]["is_success"]
 
 
+@pytest.mark.parametrize("name", ["locomotion", "scene"])
+def test_no_embedding_comes_near_to_killing_a_seed(name):
+    model = nca_gym.load_model(name)
+    for embedding in np.random.default_rng(0).uniform(-2, 2, (300, 4)):
+        world = nca_gym.World(model, 3, 3)
+        world.plant(1, 1)
+        world.step(embedding)
+        assert world.state[3].max() > 0.5
+
+
 def test_the_time_limit_follows_length_and_speed():
     def limit(**options):
         (env := make(**{"path": CORNER, **options})).reset()

@@ -8,7 +8,7 @@ import numpy as np
 from nca_gym.engine import Cells
 from nca_gym.errors import InputError
 from nca_gym.metrics import INTACT, Shape
-from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
+from nca_gym.model import ALPHA, DIRECTIONS, STEPS_PER_MOVE
 from nca_gym.settings import Amount, PositiveAmount, PositiveCount, Share
 from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import Check, Lesson, Outcome
@@ -27,6 +27,7 @@ class LocomotionSettings:
     growth: PositiveAmount  # steps that a seed gets to grow, per pixel of the target's size
     fresh: Share  # of lessons start from a seed
     steered: Share  # of seeds grow under a random goal, and the rest under "stay"
+    vigour: Amount  # weight of a seed's first step, which should leave it and its neighbours opaque
     named: Share  # of goals are one of the five directions
     new_habit: Share  # of lessons draw a new switching rate; kept low, or long holds are never seen
     damage: Share  # of lessons start with a hole
@@ -146,11 +147,14 @@ class Locomotion(Task[LocomotionSettings]):
     def _plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, Walker]:
         if sample is None or rng.random() < self.settings.fresh:
             walker, moves = self.newborn(rng), between(self.settings.first_moves, rng)
-            cells = self.seed(walker.identity)
+            # A seed that dies has no gradient, so it is kept well clear of that under every goal.
+            opaque = Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, (ALPHA,))
+            cells, early = self.seed(walker.identity), [opaque]
         else:
             walker, moves = Walker(**sample.memory), between(self.settings.moves, rng)
-            cells = self.wander(walker, sample.cells, rng)
-        return self.lesson(cells, *self.walk(walker, moves, rng), rng), walker
+            cells, early = self.wander(walker, sample.cells, rng), []
+        codes, checks = self.walk(walker, moves, rng)
+        return self.lesson(cells, codes, early + checks, rng), walker
 
     def _keep(self, outcome: Outcome, walker: Walker) -> Sample | None:
         if not is_alive(outcome.cells):
