@@ -7,7 +7,9 @@ cd "$(dirname "$0")/.."
 ship() { cp "runs/$1/model.safetensors" "nca_gym/assets/models/${2:-$1}.safetensors"; }
 
 nca-gym train locomotion --updates 30000; ship locomotion
-nca-gym train scene --init locomotion --updates 16000; ship scene
+nca-gym train scene --init locomotion --updates 16000
+nca-gym train scene --init runs/scene/model.safetensors --updates 4000 --set optimiser.learning_rate=4e-4 --out runs/scene-fine
+ship scene-fine scene
 nca-gym train morphing --updates 40000
 nca-gym train morphing-calm --init runs/morphing/model.safetensors --updates 6000; ship morphing-calm morphing
 nca-gym train locomotion-paper --updates 10000; ship locomotion-paper

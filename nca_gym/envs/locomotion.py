@@ -78,7 +78,7 @@ class LocomotionEnv(WalkerEnv):
         return {**super().info(), "path_error": self.path_error, "progress": progress, "is_success": self.success}
 
     def views(self) -> list[Marks]:
-        return [Marks(np.array(self.position), self.route.at(self.progress + _MARKED), 0.8 * np.exp(-_MARKED / 6))]
+        return [Marks(np.array(self.position), self.route.at(self.progress + _MARKED), np.exp(-_MARKED / 8))]
 
     def draw(self, canvas: Canvas) -> None:
         canvas.line(self.route.points, GREY, 2)

@@ -87,7 +87,7 @@ class MorphEnv(NCAEnv):
         view, border = super().observe_image(), (view_side(self.model) - len(self.wanted)) // 2
         wanted = np.pad(self.wanted, [(border, view_side(self.model) - len(self.wanted) - border)] * 2 + [(0, 0)])
         if self.obs == "rgb":
-            return np.hstack([view, render.to_rgb(wanted)])
+            return np.hstack([view, render.to_rgb(wanted, 0.0)])
         return np.concatenate([view, state_levels(wanted).transpose(2, 0, 1)])
 
     def info(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from nca_gym.model import Model
 FRAME_SIDE = 576  # frames are enlarged to about this many pixels
 STATE_LEVELS = 32  # a state view holds 128 + 32 × value, so it covers -4 to 4
 WALL_GREY = 0.3
-MARK_COLOUR = np.array([230, 30, 60], np.float32)
+MARK_COLOUR = np.array([255, 0, 60], np.float32)
 
 Colour = tuple[int, int, int]
 GREY, ORANGE, BLUE = (205, 210, 220), (245, 150, 40), (60, 110, 220)
@@ -45,7 +45,7 @@ def view_picture(world: World, obs: str, views: list[Marks]) -> np.ndarray:
         walls = world.is_blocked(columns, rows)[..., None]
         marked = _splat(marks.points - (left, top), marks.strengths, side)[..., None]
         if obs == "rgb":
-            picture = render.to_rgb(values, np.where(walls, np.float32(WALL_GREY), np.float32(1)))
+            picture = render.to_rgb(values, np.float32(WALL_GREY) * walls)  # on white, a CNN hardly learns
             pictures.append((picture + marked * (MARK_COLOUR - picture)).astype(np.uint8))
         else:
             pictures.append(np.dstack([state_levels(values), 255 * walls, 255 * marked]).astype(np.uint8))

@@ -99,7 +99,7 @@ class SceneEnv(NCAEnv):
             "distance": self.distances.copy(),
             "displacement": np.linalg.norm(self.positions - self.starts, axis=1),
             "shape_error": np.array([organism.shape_error for organism in organisms]),
-            "fate": np.array([organism.fate for organism in organisms], "U9"),
+            "fate": np.array([organism.fate for organism in organisms], object),
             "intact": self.census.intact,
             "debris": self.census.debris,
             "is_success": self.success,
