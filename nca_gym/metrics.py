@@ -80,8 +80,8 @@ class Shape:
         """The shape error: the least ‖state − shifted target‖² / ‖target‖² over all shifts to a quarter of a cell."""
         return self.fit(cells)[0]
 
-    def fit(self, cells: Cells) -> tuple[float, np.ndarray]:
-        """The shape error, and the position of the target that gives it."""
+    def fit(self, cells: Cells, parts: int = 4) -> tuple[float, np.ndarray]:
+        """The least error over shifts to so many `parts` of a cell, and the position of the target that gives it."""
         if not len(cells.owners):
             return 1.0, np.full(2, np.nan)
         left, top = cells.places.min(axis=0)
@@ -89,10 +89,10 @@ class Shape:
         state = cells.window(left, top, height, width, 4).astype(float)
         spectra = [np.fft.rfft2(image, (height, width), axes=(0, 1)) for image in (state, self.target.astype(float))]
         product = (spectra[0] * spectra[1].conj()).sum(axis=-1)
-        quarters = np.arange(4) / 4
-        overlaps = np.array([[_shifted(product, (height, width), -dx, -dy) for dx in quarters] for dy in quarters])
+        shifts = np.arange(parts) / parts
+        overlaps = np.array([[_shifted(product, (height, width), -dx, -dy) for dx in shifts] for dy in shifts])
         dy, dx, y, x = np.unravel_index(overlaps.argmax(), overlaps.shape)
-        corner = (np.array([x + dx / 4, y + dy / 4]) + self.size) % (width, height) - self.size  # of the target
+        corner = (np.array([x + shifts[dx], y + shifts[dy]]) + self.size) % (width, height) - self.size  # of the target
         error = max(np.vdot(state, state) - 2 * overlaps.max() + self.energy, 0) / self.energy
         return float(error), corner + (left, top) + self.size // 2
 

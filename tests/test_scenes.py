@@ -1,3 +1,5 @@
+import dataclasses
+
 """Scenes, and the two envs that are not about one walker."""
 
 from dataclasses import replace
@@ -71,10 +73,10 @@ def test_a_cue_cannot_be_both_goal_and_velocity(walker):
         Cue(goal="up", velocity=(0, 1)).embedding(walker)
 
 
-def test_training_with_neighbours_is_what_survives_collisions():
-    assert failed_collisions(nca_gym.load_model("scene"), 8, (0.5, 1)) < failed_collisions(
-        nca_gym.load_model("locomotion"), 8
-    )
+def test_collision_trials_pass_only_for_bodies_that_obey():
+    model = nca_gym.load_model("scene")
+    assert failed_collisions(model, 6, (0.5, 1)) == 0
+    assert failed_collisions(dataclasses.replace(model, goal_scale=model.goal_scale / 4), 2, (0.5, 1)) == 1
 
 
 @pytest.mark.parametrize("organisms", [2, 4, 8])

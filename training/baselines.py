@@ -24,9 +24,9 @@ BASELINES = {
     "GoalNCA-Locomotion-v0": (policies.FollowPath, ["locomotion-ppo", "locomotion-dqn", "locomotion-rgb-ppo"]),
     "GoalNCA-Reach-v0": (policies.GoToPoint, ["reach-sac"]),
     "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-sac"]),
-    "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-ppo"]),
+    "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-sac"]),
     "GoalNCA-Detour-v0": (policies.GoRound, ["detour-ppo"]),
-    "GoalNCA-Crowd-v0": (policies.AvoidCollisions, ["crowd-ppo"]),
+    "GoalNCA-Crowd-v0": (policies.AvoidCollisions, ["crowd-sac"]),
 }
 HARD = ("GoalNCA-Detour-v0", "GoalNCA-Crowd-v0")
 

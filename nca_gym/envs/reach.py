@@ -1,7 +1,7 @@
 """GoalNCA-Reach-v0: go to a point and stay there, with the observation and reward that HER needs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -23,7 +23,7 @@ class ReachEnv(WalkerEnv):
         tolerance: within this many cells, the body has arrived.
     """
 
-    reset_options = ("destination",)
+    reset_options: ClassVar[tuple[str, ...]] = ("destination",)
 
     def __init__(
         self, *args: Any, size: int = 80, reward: str = "sparse", tolerance: float = 2.0, **options: Any

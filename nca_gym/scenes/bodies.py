@@ -23,42 +23,52 @@ def find_bodies(cells: Cells, shape: Shape) -> tuple[list[Cells], float]:
     A body is a connected piece of at least a fifth of the target's mass. Bodies that only touch are told apart if
     the target fits each of them.
     """
-    bodies, debris = [], 0.0
-    for piece in pieces(cells):
-        mass = mass_of(piece, shape)
-        if mass < DEBRIS_MASS:
-            debris += mass
-        else:
-            bodies += _separated(piece, shape, round(mass)) or [piece]
-    return bodies, debris
+    labels, bodies = _labels(cells), []
+    masses = np.bincount(labels, cells.values[:, ALPHA].clip(0, 1)) / shape.mass
+    for label in np.flatnonzero(masses >= DEBRIS_MASS):
+        piece = cells.where(np.flatnonzero(labels == label))
+        bodies += _separated(piece, shape, round(masses[label])) or [piece]
+    return bodies, float(masses[masses < DEBRIS_MASS].sum())
 
 
 def pieces(cells: Cells) -> list[Cells]:
     """Groups of mature cells that touch, by sides or corners, each with the faint cells round it."""
+    labels = _labels(cells)
+    return [cells.where(labels == label) for label in np.unique(labels)]
+
+
+def _labels(cells: Cells) -> np.ndarray:
+    """For each cell, a number that only its piece has."""
     keys = cells.y.astype(np.int64) * _LINE + cells.x
     order = keys.argsort()
-    labels = np.arange(len(keys))
-    _label(keys[order], cells.values[order, ALPHA] > MATURE, labels)
-    grouped = labels.argsort(kind="stable")
-    return [
-        cells.where(order[rows])
-        for rows in np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1)
-        if len(rows)
-    ]
+    roots, labels = np.arange(len(keys)), np.empty(len(keys), int)
+    _label(keys[order], cells.values[order, ALPHA] > MATURE, roots)
+    labels[order] = roots
+    return labels
 
 
 def _separated(piece: Cells, shape: Shape, count: int) -> list[Cells]:
     """The piece as `count` bodies, or [] unless every one of them is recognisable."""
     if count < 2:
         return []
-    rest, distances, outline = piece, [], np.argwhere(shape.target[..., ALPHA] > MATURE)[:, ::-1] - shape.size // 2
-    for _ in range(count):
-        position = shape.fit(rest)[1]
+    rest, outline = piece, np.argwhere(shape.target[..., ALPHA] > MATURE)[:, ::-1] - shape.size // 2
+    distances = np.full((count, len(piece.owners)), np.inf)
+    for gaps in distances:
+        position = shape.fit(rest, parts=1)[1]
         rest = rest._replace(values=rest.values[:, :4] - shape.picture(*position).at(rest))
-        distances.append(np.square(piece.places[:, None] - (outline + position)).sum(axis=-1).min(axis=1))
+        _narrow(gaps, *piece.places.T.astype(float, order="C"), outline + position)
     nearest = np.argmin(distances, axis=0)
     parts = [piece.where(nearest == number) for number in range(count)]
     return parts if all(shape.measure(part).shape_error < RECOGNISABLE for part in parts) else []
+
+
+@kernel
+def _narrow(gaps: np.ndarray, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> None:
+    """Lower each gap to the squared distance from its (x, y) to the nearest of the points."""
+    for j in range(len(points)):
+        point_x, point_y = points[j, 0], points[j, 1]
+        for i in range(len(gaps)):
+            gaps[i] = min(gaps[i], (x[i] - point_x) ** 2 + (y[i] - point_y) ** 2)
 
 
 @kernel
