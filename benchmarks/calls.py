@@ -83,7 +83,7 @@ def scorecard(runs: int) -> Calls:
 
 
 def training(name: str, size: int) -> Calls:
-    """After 200 updates from the shipped weights, so that the pool holds grown bodies."""
+    """After 60 updates from the shipped weights, so that the pool holds grown bodies."""
     from nca_gym.targets import load_targets
     from nca_gym.train import Trainer, load_recipe
     from nca_gym.train.long_run import one_torch_thread
@@ -92,9 +92,9 @@ def training(name: str, size: int) -> Calls:
     trainer = Trainer(recipe, load_targets(recipe.targets, recipe.size))
     trainer.start_from(nca_gym.load_model(name))
     with one_torch_thread():
-        for _ in range(200):
+        for _ in range(60):
             trainer.iterate()
-        yield f"Training `{name}`, 10 updates", lambda: [trainer.iterate() for _ in range(10)]
+        yield f"Training `{name}`, 5 updates", lambda: [trainer.iterate() for _ in range(5)]
 
 
 def ppo(count: int) -> Calls:
@@ -113,7 +113,7 @@ CASES = {
     "envs": [Case(partial(single, env_id), "cells a side", (200, 2000), dense=True) for env_id in ENV_IDS],
     "batches": [Case(partial(batch, env_id), "envs", (8, 80)) for env_id in ENV_IDS],
     "scenes": [Case(scene, "organisms", (2, 50), dense=True), Case(gif, "frames", (20, 200))],
-    "evaluation": [Case(evaluation, "episodes", (1, 10)), Case(scorecard, "runs", (1, 10))],
+    "evaluation": [Case(evaluation, "episodes", (1, 10)), Case(scorecard, "runs", (1, 4))],
     "training": [
         Case(partial(training, "locomotion"), "pixels", (32, 128)),
         Case(partial(training, "morphing"), "pixels", (40, 128)),

@@ -1,6 +1,6 @@
 """The GoalNCA paper's Figures 5 to 9, and the experiment in which only some cells receive the goal.
 
-python training/goalnca_figures.py [--walker MODEL] [--morpher MODEL] [--out FOLDER]
+python training/goalnca_figures.py [--walker MODEL] [--compare MODEL ...] [--morpher MODEL] [--out FOLDER]
 """
 
 from collections.abc import Callable
@@ -115,9 +115,9 @@ def partial_goals(models: dict[str, Model]) -> list[str]:
 
 def main(
     *,
-    walker: str = "locomotion-paper",
+    walker: str = "locomotion",
     morpher: str = "morphing",
-    compare: tuple[str, ...] = ("locomotion",),
+    compare: tuple[str, ...] = (),
     out: Path = Path("training/results/goalnca"),
 ) -> None:
     """Args:
