@@ -39,8 +39,8 @@ def colony(model: str, count: int) -> Performance:
 
 def world(organisms: int) -> Calls:
     grid = colony("locomotion", organisms).world
-    yield "`World.step`, 1 step", partial(grid.step, "stay")
-    yield "`World.step`, 100 steps", partial(grid.step, "stay", 100)
+    yield "`World.step`, 1 step", lambda: grid.step("stay")
+    yield "`World.step`, 100 steps", lambda: grid.step("stay", 100)
 
 
 def single(env_id: str, size: int) -> Calls:
@@ -118,7 +118,7 @@ CASES = {
         Case(partial(training, "locomotion"), "pixels", (32, 128)),
         Case(partial(training, "morphing"), "pixels", (40, 128)),
         Case(partial(training, "identity-c"), "pixels", (30, 128)),
-        Case(partial(training, "scene"), "pixels", (32, 128)),
+        Case(partial(training, "scene"), "pixels", (32, 48)),
         Case(ppo, "envs", (4, 32)),
     ],
 }

@@ -43,9 +43,9 @@ def training_seconds(world: nca_gym.World) -> float:
         return seconds(lambda: kernel_gradients(rule, batch, THREADS))
 
 
-def main(*, model: str = "locomotion-paper", no_cax: bool = False) -> None:
+def main(*, model: str = "locomotion", no_cax: bool = False) -> None:
     """Args:
-    model: one with the GoalNCA authors' locomotion architecture, such as their own .pt file.
+    model: a locomotion model, such as the GoalNCA authors' .pt file.
     no_cax: leave out CAX, which otherwise needs `pip install cax`.
     """
     torch.set_num_threads(THREADS)

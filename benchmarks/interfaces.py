@@ -51,6 +51,7 @@ def dense_rule() -> Iterator[None]:
         dense, state = grids[world]
         for _ in range(steps):
             state = dense(state, torch.zeros(1, world.model.architecture.goal_channels, 1, 1))
+        world._time += steps
 
     with mock.patch.object(nca_gym.World, "step", step):
         yield

@@ -12,8 +12,6 @@ nca-gym train scene --init runs/scene/model.safetensors --updates 4000 --set opt
 ship scene-fine scene
 nca-gym train morphing --updates 40000
 nca-gym train morphing-calm --init runs/morphing/model.safetensors --updates 6000; ship morphing-calm morphing
-nca-gym train locomotion-paper --updates 10000; ship locomotion-paper
-nca-gym train morphing-paper --updates 20000; ship morphing-paper
 for variant in a b c; do
     nca-gym train identity-$variant; ship identity-$variant
 done
