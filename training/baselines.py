@@ -67,15 +67,17 @@ def record(env_id: str, name: str, run: str, result: dict) -> None:
 
 
 def span(values: list[float], form: str) -> str:
-    mean = format(np.mean(values), form)
-    return mean if len(values) == 1 else f"{mean} ({min(values):{form}} to {max(values):{form}})"
+    mean, low, high = (format(value, form) for value in (np.mean(values), min(values), max(values)))
+    return mean if low == high else f"{mean} ({low} to {high})"
 
 
 def table() -> str:
     lines = ["| Env | Policy | Runs | Env steps | Success | Return | Measured |", "| --- " * 7 + "|"]
-    for env_id, agents in json.loads(RESULTS.read_text()).items():
-        for name, by_run in agents.items():
-            runs = list(by_run.values())
+    results = json.loads(RESULTS.read_text())
+    for env_id, (_, recipes) in BASELINES.items():
+        agents = results.get(env_id, {})
+        for name in sorted(agents, key=lambda name: name in recipes):
+            runs = list(agents[name].values())
             key = next(iter(runs[0]["measurements"]))
             cells = [
                 env_id.split("-", 1)[1],

@@ -56,7 +56,7 @@ def _separated(piece: Cells, shape: Shape, count: int) -> list[Cells]:
     for gaps in distances:
         position = shape.fit(rest, parts=1)[1]
         rest = rest._replace(values=rest.values[:, :4] - shape.picture(*position).at(rest))
-        _narrow(gaps, *piece.places.T.astype(float, order="C"), outline + position)
+        _narrow(gaps, piece.x.astype(float), piece.y.astype(float), outline + position)
     nearest = np.argmin(distances, axis=0)
     parts = [piece.where(nearest == number) for number in range(count)]
     return parts if all(shape.measure(part).shape_error < RECOGNISABLE for part in parts) else []

@@ -43,7 +43,12 @@ def score_morphing(model: Model, runs: int) -> list[Score]:
     def died(seed: int) -> bool:
         return not len(grown(model, names[seed % len(names)], seed).cells.mature().places)
 
-    adults = dict(zip(names, parallel_map(lambda name: grown(model, name), names), strict=True))
+    def adult(name: str) -> World:
+        """From the first of a few seeds that lives. Dying has its own score."""
+        worlds = (grown(model, name, seed) for seed in range(5))
+        return next((world for world in worlds if len(world.cells.mature().places)), grown(model, name))
+
+    adults = dict(zip(names, parallel_map(adult, names), strict=True))
     held = parallel_map(lambda name: mse(adults[name], name, HELD_STEPS), names)
     morphed = parallel_map(lambda pair: mse(adults[pair[0]], pair[1], GROWTH_STEPS), permutations(names, 2))
     wanderers = parallel_map(explored, range(2 * runs))
