@@ -77,5 +77,5 @@ def test_a_run_resumes_with_its_weights(tmp_path, recipe, hyperparameters):
 def test_each_shipped_policy_suits_its_env_and_beats_random(name):
     policy = nca_gym.load_policy(name)
     env = gym.make(policy.header.env_id, **policy.header.env_options)
-    learned, random = (nca_gym.evaluate_policy(agent, env, 2) for agent in (policy, nca_gym.policies.Random(env)))
+    learned, random = (nca_gym.evaluate_policy(agent, env, 5) for agent in (policy, nca_gym.policies.Random(env)))
     assert learned.mean_return > random.mean_return + 5

@@ -18,5 +18,6 @@ done
 
 python training/baselines.py
 for run in runs/*-0; do
-    cp "$run/policy.safetensors" "nca_gym/assets/policies/$(basename "$run" -0).safetensors"
+    [ "$run" = runs/crowd-sac-0 ] ||  # no better than random
+        cp "$run/policy.safetensors" "nca_gym/assets/policies/$(basename "$run" -0).safetensors"
 done
