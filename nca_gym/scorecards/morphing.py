@@ -41,12 +41,14 @@ def score_morphing(model: Model, runs: int) -> list[Score]:
         return float(np.square(world.state[:4] - before).sum() / (4 * MSE_AREA))
 
     def died(seed: int) -> bool:
-        return not len(grown(model, names[seed % len(names)], seed).cells.mature().places)
+        return _is_dead(grown(model, names[seed % len(names)], seed))
 
     def adult(name: str) -> World:
         """From the first of a few seeds that lives. Dying has its own score."""
-        worlds = (grown(model, name, seed) for seed in range(5))
-        return next((world for world in worlds if len(world.cells.mature().places)), grown(model, name))
+        for seed in range(5):
+            if not _is_dead(world := grown(model, name, seed)):
+                return world
+        return grown(model, name)
 
     adults = dict(zip(names, parallel_map(adult, names), strict=True))
     held = parallel_map(lambda name: mse(adults[name], name, HELD_STEPS), names)
@@ -71,3 +73,7 @@ def score_morphing(model: Model, runs: int) -> list[Score]:
     return [
         Score(key, description, float(np.mean(values)), limit) for key, description, values, limit in rows if values
     ]
+
+
+def _is_dead(world: World) -> bool:
+    return not len(world.cells.mature().places)
