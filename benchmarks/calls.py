@@ -25,10 +25,10 @@ class Case(NamedTuple):
     dense: bool = False  # time the first call on the dense rule too
 
 
-def stepper(env: gym.Env) -> partial:
+def stepper(env: gym.Env | gym.vector.VectorEnv) -> partial:
     """Steps with bodies that stay whole, whether or not the episode has ended."""
     env.reset(seed=0)
-    return partial(env.step, np.tile(next(iter(env.model.goals.values())), env.organisms))
+    return partial(env.step, np.resize(next(iter(env.unwrapped.model.goals.values())), env.action_space.shape))
 
 
 def colony(model: str, count: int) -> Performance:
@@ -53,10 +53,7 @@ def single(env_id: str, size: int) -> Calls:
 
 def batch(env_id: str, count: int) -> Calls:
     for obs in ("vector", "rgb", "state"):
-        envs = gym.make_vec(env_id, count, obs=obs)
-        envs.reset(seed=0)
-        action = np.tile(next(iter(envs.model.goals.values())), (count, envs.organisms))
-        yield f"{env_id} batch step, {obs}", partial(envs.step, action)
+        yield f"{env_id} batch step, {obs}", stepper(gym.make_vec(env_id, count, obs=obs))
 
 
 def scene(organisms: int) -> Calls:

@@ -13,7 +13,7 @@ from nca_gym.files import FileName, write_atomically
 def to_rgb(rgba: np.ndarray, background: float | np.ndarray = 1.0) -> np.ndarray:
     """Premultiplied (..., 4) floats over a background in [0, 1], as (..., 3) uint8."""
     colour = rgba[..., :3] + background * (1 - rgba[..., 3:4].clip(0, 1))
-    return (np.nan_to_num(colour).clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    return (np.fmin(np.fmax(colour, 0), 1) * 255 + 0.5).astype(np.uint8)  # unlike clip, this drops NaN
 
 
 def channel_to_rgb(channel: np.ndarray) -> np.ndarray:
@@ -34,5 +34,6 @@ def save_gif(frames: Iterable[np.ndarray], file: FileName, fps: float = 25) -> N
     if not images:
         raise InputError("a GIF needs at least one frame")
     data = io.BytesIO()
-    images[0].save(data, "GIF", save_all=True, append_images=images[1:], duration=1000 / fps, loop=0)
+    # Pillow's optimising doubles the time and saves nothing on such frames.
+    images[0].save(data, "GIF", save_all=True, append_images=images[1:], duration=1000 / fps, loop=0, optimize=False)
     write_atomically(file, data.getvalue())

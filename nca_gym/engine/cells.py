@@ -49,7 +49,9 @@ class Cells(NamedTuple):
         return self.where(self.values[:, ALPHA] > MATURE)
 
     def inside(self, height: int, width: int) -> "Cells":
-        return self.where((self.x >= 0) & (self.x < width) & (self.y >= 0) & (self.y < height))
+        x, y = self.places.view(np.uint32).T  # below zero becomes huge
+        kept = (x < width) & (y < height)
+        return self if kept.all() else self.where(kept)
 
     def outside_circle(self, x: float, y: float, radius: float) -> "Cells":
         return self.where(np.hypot(self.x - x, self.y - y) > radius)

@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from nca_gym import render
-from nca_gym.engine import World
+from nca_gym.engine import Cells, World
 from nca_gym.model import Model
 
 FRAME_SIDE = 576  # frames are enlarged to about this many pixels
-STATE_LEVELS = 32  # a state view holds 128 + 32 × value, so it covers -4 to 4
-WALL_GREY = 0.3
+ZERO_LEVEL, STATE_LEVELS = 128, 32  # a state view holds 128 + 32 × value, so it covers -4 to 4
+WALL_LEVEL = 77
 MARK_COLOUR = np.array([255, 0, 60], np.float32)
 
 Colour = tuple[int, int, int]
@@ -39,22 +39,32 @@ def view_picture(world: World, obs: str, views: list[Marks]) -> np.ndarray:
     """Views side by side. "rgb" is [y, x, colour]; "state" is [channel, y, x], with the walls and marks last."""
     side, pictures = view_side(world.model), []
     for marks in views:
-        left, top = np.round(marks.centre).astype(int) - side // 2
-        values = world.cells.window(left, top, side, side, 4 if obs == "rgb" else None)
-        rows, columns = np.ogrid[top : top + side, left : left + side]
-        walls = world.is_blocked(columns, rows)[..., None]
-        marked = _splat(marks.points - (left, top), marks.strengths, side)[..., None]
-        if obs == "rgb":
-            picture = render.to_rgb(values, np.float32(WALL_GREY) * walls)  # on white, a CNN hardly learns
-            pictures.append((picture + marked * (MARK_COLOUR - picture)).astype(np.uint8))
-        else:
-            pictures.append(np.dstack([state_levels(values), 255 * walls, 255 * marked]).astype(np.uint8))
-    picture = np.hstack(pictures)
-    return picture if obs == "rgb" else np.ascontiguousarray(picture.transpose(2, 0, 1))
+        left, top = (round(value) - side // 2 for value in marks.centre.tolist())
+        cells, steps = world.cells.shifted(-left, -top).inside(side, side), np.arange(side)
+        walls = world.is_blocked(left + steps, top + steps[:, None])
+        marked = _splat(marks.points - (left, top), marks.strengths, side)
+        pictures.append((_rgb_view if obs == "rgb" else _state_view)(cells, walls, marked))
+    return np.concatenate(pictures, axis=1 if obs == "rgb" else 2)
+
+
+def _rgb_view(cells: Cells, walls: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    picture = np.zeros((*walls.shape, 3), np.uint8)  # on white, a CNN hardly learns
+    picture[walls.nonzero()] = WALL_LEVEL
+    picture[cells.y, cells.x] = render.to_rgb(cells.values[:, :4], 0.0)
+    dots = (marked > 0).nonzero()
+    picture[dots] = picture[dots] + marked[dots][:, None] * (MARK_COLOUR - picture[dots])
+    return picture
+
+
+def _state_view(cells: Cells, walls: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    planes = np.full((cells.values.shape[1] + 2, *walls.shape), ZERO_LEVEL, np.uint8)
+    planes[:-2, cells.y, cells.x] = state_levels(cells.values).T
+    planes[-2], planes[-1] = walls * np.uint8(255), 255 * marked
+    return planes
 
 
 def state_levels(values: np.ndarray) -> np.ndarray:
-    return (128.5 + STATE_LEVELS * values).clip(0, 255).astype(np.uint8)
+    return (ZERO_LEVEL + 0.5 + STATE_LEVELS * values).clip(0, 255).astype(np.uint8)
 
 
 def _splat(points: np.ndarray, strengths: np.ndarray | float, side: int) -> np.ndarray:
@@ -88,6 +98,6 @@ class Canvas:
         frame, cells, scale = np.array(self.image), self.world.cells, self.scale
         blocks = frame.reshape(self.world.height, scale, self.world.width, scale, 3).transpose(0, 2, 1, 3, 4)
         if (walls := self.world.walls) is not None:
-            blocks[walls] = round(255 * WALL_GREY)
+            blocks[walls] = WALL_LEVEL
         blocks[cells.y, cells.x] = render.to_rgb(cells.values[:, None, None, :4], blocks[cells.y, cells.x] / 255)
         return frame

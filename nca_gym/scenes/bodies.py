@@ -12,9 +12,9 @@ RECOGNISABLE = 0.25  # shape error under which part of a larger piece counts as 
 _LINE = 2**16
 
 
-def mass_of(cells: Cells, shape: Shape) -> float:
-    """Total alpha, as a multiple of the target's."""
-    return float(cells.values[:, ALPHA].clip(0, 1).sum()) / shape.mass
+def masses_by(groups: np.ndarray, cells: Cells, shape: Shape, count: int = 0) -> np.ndarray:
+    """Total alpha of each group of cells, as a multiple of the target's. There are at least `count` groups."""
+    return np.bincount(groups, cells.values[:, ALPHA].clip(0, 1), count) / shape.mass
 
 
 def find_bodies(cells: Cells, shape: Shape) -> tuple[list[Cells], float]:
@@ -24,7 +24,7 @@ def find_bodies(cells: Cells, shape: Shape) -> tuple[list[Cells], float]:
     the target fits each of them.
     """
     labels, bodies = _labels(cells), []
-    masses = np.bincount(labels, cells.values[:, ALPHA].clip(0, 1)) / shape.mass
+    masses = masses_by(labels, cells, shape)
     for label in np.flatnonzero(masses >= DEBRIS_MASS):
         piece = cells.where(np.flatnonzero(labels == label))
         bodies += _separated(piece, shape, round(masses[label])) or [piece]

@@ -10,7 +10,7 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.metrics import INTACT, Shape
-from nca_gym.scenes.bodies import DEBRIS_MASS, find_bodies, mass_of
+from nca_gym.scenes.bodies import DEBRIS_MASS, find_bodies, masses_by
 
 MOVED = 1.5  # cells from its seed
 OVERGROWN_MASS = 1.2
@@ -51,15 +51,14 @@ def take_census(cells: Cells, shape: Shape, seeds: Mapping[int, tuple[float, flo
     """
     bodies, debris = find_bodies(cells, shape)
     measured = [shape.measure(body) for body in bodies]
-    shares = np.zeros((len(bodies), max([*seeds, cells.owners.max(initial=0)]) + 1))
-    for row, body in zip(shares, bodies, strict=True):
-        row[:] = np.bincount(body.owners, body.values[:, 3].clip(0, 1), len(row)) / shape.mass
+    totals = masses_by(cells.owners, cells, shape, max(seeds, default=0) + 1)
+    shares = np.reshape([masses_by(body.owners, body, shape, len(totals)) for body in bodies], (-1, len(totals)))
     homes = {owner: int(shares[:, owner].argmax()) for owner in seeds if (shares[:, owner] >= DEBRIS_MASS).any()}
     tenants = Counter(homes.values())
 
     def describe(owner: int) -> Organism:
         if owner not in homes:
-            scattered = mass_of(cells.where(cells.owners == owner), shape) >= DEBRIS_MASS
+            scattered = totals[owner] >= DEBRIS_MASS
             return Organism(owner, "broken up" if scattered else "dead", math.nan, math.nan, math.nan, 1.0)
         body = measured[homes[owner]]
         displacement = math.dist(seeds[owner], body[:2])
