@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +12,9 @@ import numpy as np
 import nca_gym
 from nca_gym.envs import ENV_IDS
 from nca_gym.scenes import Performance, Scene, Seed
+
+if TYPE_CHECKING:
+    from nca_gym.train import Trainer
 
 LOCOMOTION = "GoalNCA-Locomotion-v0"
 
@@ -79,18 +82,24 @@ def scorecard(runs: int) -> Calls:
     yield "`evaluate_model`, identity", partial(nca_gym.evaluate_model, "identity-c", runs)
 
 
-def training(name: str, size: int) -> Calls:
-    """After 60 updates from the shipped weights, so that the pool holds grown bodies."""
+def warm_trainer(name: str, model: str, threads: int | None = None, **overrides: object) -> "Trainer":
+    """A recipe's trainer after 150 lessons from a shipped model's weights, so that its pool holds grown bodies."""
     from nca_gym.targets import load_targets
     from nca_gym.train import Trainer, load_recipe
+
+    recipe = load_recipe(name, updates=10**9, **overrides)
+    trainer = Trainer(recipe, load_targets(recipe.targets, recipe.size), threads=threads)
+    trainer.start_from(nca_gym.load_model(model))
+    while trainer.counters.updates * recipe.batch < 150:
+        trainer.iterate()
+    return trainer
+
+
+def training(name: str, size: int) -> Calls:
     from nca_gym.train.long_run import one_torch_thread
 
-    recipe = load_recipe(name, updates=10**9, size=size)
-    trainer = Trainer(recipe, load_targets(recipe.targets, recipe.size))
-    trainer.start_from(nca_gym.load_model(name))
     with one_torch_thread():
-        for _ in range(60):
-            trainer.iterate()
+        trainer = warm_trainer(name, name, size=size)
         yield f"Training `{name}`, 5 updates", lambda: [trainer.iterate() for _ in range(5)]
 
 

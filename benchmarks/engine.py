@@ -3,14 +3,19 @@
 python benchmarks/engine.py [--model FILE] [--no-cax]
 """
 
+import time
+from unittest import mock
+
 import numpy as np
 import torch
+from calls import warm_trainer
 from cyclopts import App
 from peers import cax_run, torch_run
 from timing import machine, peak_flops, seconds
 
 import nca_gym
 from nca_gym.cli import FLAGS
+from nca_gym.engine.rule import Recording
 from nca_gym.metrics import Picture
 from nca_gym.train import Check, DenseRule, Lesson
 from nca_gym.train.gradients import Batch, kernel_gradients
@@ -19,6 +24,20 @@ from nca_gym.train.recipe import Loss
 
 THREADS, STEPS = 2, 8
 BATCH, TRAINED_STEPS = 4, 32
+UPDATE_SECONDS = 4
+STARTS = {  # recipe: the model whose weights it starts from
+    "locomotion": "locomotion",
+    "scene": "scene",
+    "morphing": "morphing",
+    "identity-c": "identity-c",
+    "locomotion-literal": "locomotion-paper",
+    "morphing-literal": "morphing-paper",
+    "identity-c-literal": "identity-c",
+}
+
+
+def cell_flops(model: nca_gym.Model) -> int:
+    return 2 * sum(weight.size for weight in model.weights.values() if weight.ndim > 1)
 
 
 def adult(model: nca_gym.Model, side: int) -> nca_gym.World:
@@ -43,6 +62,23 @@ def training_seconds(world: nca_gym.World) -> float:
         return seconds(lambda: kernel_gradients(rule, batch, THREADS))
 
 
+def update_rates(recipe: str) -> tuple[float, float]:
+    """Updates and useful operations a second, with the optimiser and all the Python."""
+    backward, fired = Recording.backward, []
+
+    def counted(recording: Recording, gradients: list[np.ndarray]) -> object:
+        fired.append(recording._scratch.tape.starts[recording._stops[-1], 1])
+        return backward(recording, gradients)
+
+    with one_torch_thread():
+        trainer = warm_trainer(recipe, STARTS[recipe], THREADS)
+        before, started = trainer.counters.updates, time.perf_counter()
+        with mock.patch.object(Recording, "backward", counted):
+            while (elapsed := time.perf_counter() - started) < UPDATE_SECONDS:
+                trainer.iterate()
+    return (trainer.counters.updates - before) / elapsed, 3 * sum(fired) * cell_flops(trainer.model()) / elapsed
+
+
 def main(*, model: str = "locomotion", no_cax: bool = False) -> None:
     """Args:
     model: a locomotion model, such as the GoalNCA authors' .pt file.
@@ -52,7 +88,7 @@ def main(*, model: str = "locomotion", no_cax: bool = False) -> None:
     loaded, peak = nca_gym.load_model(model), peak_flops()
     small, large, huge = (adult(loaded, side) for side in (64, 192, 1024))
     cells = len(small.cells.owners)
-    arithmetic = 2 * cells * sum(weight.size for weight in loaded.weights.values() if weight.ndim > 1) / peak
+    arithmetic = cells * cell_flops(loaded) / peak
     print(f"{machine()}; peak {peak / 1e9:.0f} GFLOP/s a core; {cells} live cells\n")
 
     jobs = [
@@ -71,10 +107,15 @@ def main(*, model: str = "locomotion", no_cax: bool = False) -> None:
         runs = [torch_run(loaded, states, steps, backward=backward, compiled=compiled) for compiled in (False, True)]
         runs += [] if no_cax else [cax_run(loaded, states, steps, backward=backward)]
         eager, compiled, peer, *_ = [seconds(run) / (1 if backward else steps) for run in runs] + [np.nan]
-        times = " | ".join(f"{1e3 * time:.3g} ms" for time in (eager, compiled, peer))
+        times = " | ".join(f"{1e3 * duration:.3g} ms" for duration in (eager, compiled, peer))
         ratios = f"{min(eager, compiled) / ours:.1f}× | {peer / ours:.0f}×"
         print(f"| {name} | {1e3 * ours:.3g} ms | {ideal / ours:.0%} | {times} | {ratios} |", flush=True)
     print(f"\nA step on 1024² costs {far:.2f}× one on 64². A call for a single step takes {1e3 * single:.3g} ms.")
+
+    print("\n| Recipe | Updates a second | Share of both cores' peak |\n| --- | --- | --- |")
+    for recipe in STARTS:
+        updates, flops = update_rates(recipe)
+        print(f"| `{recipe}` | {updates:.1f} | {flops / (THREADS * peak):.0%} |", flush=True)
 
 
 if __name__ == "__main__":

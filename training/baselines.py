@@ -23,7 +23,7 @@ RESULTS = Path(__file__).parent / "results" / "baselines.json"
 BASELINES = {
     "GoalNCA-Locomotion-v0": (policies.FollowPath, ["locomotion-ppo", "locomotion-dqn", "locomotion-rgb-ppo"]),
     "GoalNCA-Reach-v0": (policies.GoToPoint, ["reach-sac"]),
-    "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-sac"]),
+    "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-sac", "morph-dqn"]),
     "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-sac"]),
     "GoalNCA-Detour-v0": (policies.GoRound, ["detour-ppo"]),
     "GoalNCA-Crowd-v0": (policies.AvoidCollisions, ["crowd-sac"]),

@@ -30,8 +30,22 @@ def where(rows: np.ndarray, **wanted: object) -> np.ndarray:
     return rows[np.all([rows[column] == value for column, value in wanted.items()], axis=0)]
 
 
+def read_rows(file: Path) -> np.ndarray:
+    return np.genfromtxt(file, delimiter=",", names=True, dtype=None, encoding="utf-8")
+
+
+def compare(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """Two-sided Mann–Whitney p, and Vargha–Delaney A: the chance that a value of `first` is the larger."""
+    test = mannwhitneyu(first, second, nan_policy="omit")
+    return test.pvalue, test.statistic / (np.isfinite(first).sum() * np.isfinite(second).sum())
+
+
+def both_intact(rows: np.ndarray) -> float:
+    return np.mean((rows["intact"] == 2) & (rows["bodies"] == 2))
+
+
 def report(folder: Path, models: dict[str, Model], scene_of: Callable[..., Scene]) -> None:
-    rows = np.genfromtxt(folder / "scenes.csv", delimiter=",", names=True, dtype=None, encoding="utf-8")
+    rows = read_rows(folder / "scenes.csv")
     main, seeded = where(rows, identity_1=1, identity_2=1), where(rows, model="C", identity_2=1)
     hashes = ", ".join(f"{name} {model.hash}" for name, model in models.items())
     lines = [
@@ -55,12 +69,9 @@ def table_2(rows: np.ndarray) -> list[str]:
         "| Distance | Models | p | A | Paper's p | Paper's A |\n| --- | --- | --- | --- | --- | --- |",
     ]
     for distance, pair in product(CLOSE[::-1], combinations("ABC", 2)):
-        first, second = (where(rows, model=name, distance=distance)["error"] for name in pair)
-        test, paper = mannwhitneyu(first, second), PAPER_TABLE_2.get((distance, *pair), ("not significant", ""))
-        effect = test.statistic / (len(first) * len(second))
-        lines.append(
-            f"| {distance} | {' / '.join(pair)} | {test.pvalue:.2g} | {effect:.2f} | {paper[0]} | {paper[1]} |"
-        )
+        p, effect = compare(*(where(rows, model=name, distance=distance)["error"] for name in pair))
+        paper = PAPER_TABLE_2.get((distance, *pair), ("not significant", ""))
+        lines.append(f"| {distance} | {' / '.join(pair)} | {p:.2g} | {effect:.2f} | {paper[0]} | {paper[1]} |")
     return lines
 
 
@@ -76,7 +87,7 @@ def fates(rows: np.ndarray) -> list[str]:
     ]
     for name, distance in product("ABC", np.unique(rows["distance"])):
         part = where(rows, model=name, distance=distance)
-        both = np.mean((part["intact"] == 2) & (part["bodies"] == 2))
+        both = both_intact(part)
         lines.append(f"| {name} | {distance} | {np.median(part['error']):.4f} | {both:.0%} | {fate_shares(part)} |")
     return lines
 

@@ -1,6 +1,6 @@
 """The identity paper's study: pairs of organisms grown close together.
 
-python training/identity_study.py [--models A B C] [--out FOLDER]
+python training/identity_study.py [--models A B C] [--only STAGE ...] [--out FOLDER]
 
 Writes one CSV row per scene, the statistics and the figures. An interrupted sweep goes on where it stopped.
 """
@@ -12,10 +12,12 @@ import math
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal, get_args
 
 import numpy as np
 from cyclopts import App
-from identity_report import report
+from identity_report import CLOSE, report
+from identity_seeds import replicas, report_replicas
 
 import nca_gym
 from nca_gym.cli import FLAGS
@@ -26,7 +28,10 @@ from nca_gym.scenes import Performance, Scene, Seed
 SEED_TIMES, DISTANCES, OFFSETS = (0, 10, 50, 100, 150, 200, 250), (6, 9, 12, 15, 18), (0, 5, 10, 15)
 TABLE_1 = list(itertools.product(SEED_TIMES, DISTANCES, OFFSETS, OFFSETS))
 KEY = ("model", "hash", "identity_1", "identity_2", "seed_time", "distance", "offset_1", "offset_2")
+IDENTITIES = (0.0, 0.5, 1.0)
 SAVE_EVERY = 112
+
+Stage = Literal["table-1", "identities", "replicas", "report"]
 
 
 def scene_of(
@@ -55,8 +60,9 @@ def measure(model: nca_gym.Model, scene: Scene) -> dict[str, object]:
     return {key: f"{value:.5g}" if isinstance(value, float) else value for key, value in row.items()}
 
 
-def sweep(jobs: list[tuple], models: dict[str, nca_gym.Model], file: Path) -> None:
-    """Run the jobs that `file` has no row for. Each is a value for every column in KEY."""
+def sweep(jobs: list[tuple], models: dict[str, nca_gym.Model], file: Path, threads: int | None) -> None:
+    """Run the jobs that `file` has no row for. Each is a value for every column in KEY but the hash."""
+    jobs = [(name, models[name].hash, *rest) for name, *rest in jobs]
     rows = list(csv.DictReader(file.read_text().splitlines())) if file.exists() else []
     current = {(name, model.hash) for name, model in models.items()}
     rows = [row for row in rows if (row["model"], row["hash"]) in current]
@@ -66,7 +72,7 @@ def sweep(jobs: list[tuple], models: dict[str, nca_gym.Model], file: Path) -> No
     for first in range(0, len(jobs), SAVE_EVERY):
         part = jobs[first : first + SAVE_EVERY]
         rows += parallel_map(
-            lambda job: dict(zip(KEY, job, strict=True)) | measure(models[job[0]], scene_of(*job[2:])), part
+            lambda job: dict(zip(KEY, job, strict=True)) | measure(models[job[0]], scene_of(*job[2:])), part, threads
         )
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([rows[0].keys(), *(row.values() for row in rows)])
@@ -76,28 +82,36 @@ def sweep(jobs: list[tuple], models: dict[str, nca_gym.Model], file: Path) -> No
 
 def main(
     *,
-    models: tuple[str, str, str] = ("identity-a", "identity-b", "identity-c"),
+    models: tuple[str, str, str] = ("identity-a", "identity-b", "identity-c-literal"),
+    only: tuple[Stage, ...] = get_args(Stage),
     out: Path = Path("training/results/identity"),
-    table_1_only: bool = False,
+    runs: Path = Path("runs"),
+    threads: int | None = None,
 ) -> None:
     """Args:
     models: variants A, B and C.
-    out: the folder for scenes.csv, report.md and the figures.
-    table_1_only: do not go on to vary the identities of the seeds.
+    only: the stages to run. "identities" varies model C's seeds, and "replicas" trains each variant three more times.
+    out: the folder for the CSV files, the reports and the figures.
+    runs: the folder for the replicas' training runs.
+    threads: by default one per core.
     """
+    if "replicas" in only:
+        trained = replicas(runs, threads)
+        close = [row for row in TABLE_1 if row[1] in CLOSE]
+        sweep([(name, 1.0, 1.0, *row) for name in trained for row in close], trained, out / "replicas.csv", threads)
     loaded = dict(zip("ABC", map(nca_gym.load_model, models), strict=True))
-    jobs = [(name, model.hash, 1.0, 1.0, *row) for name, model in loaded.items() for row in TABLE_1]
-    sweep(jobs, loaded, out / "scenes.csv")
-    if not table_1_only:
-        c, identities = ("C", loaded["C"].hash), (0.0, 0.5, 1.0)
-        jobs = [(*c, first, 1.0, *row) for first in identities for row in TABLE_1]
+    if "table-1" in only:
+        sweep([(name, 1.0, 1.0, *row) for name in loaded for row in TABLE_1], loaded, out / "scenes.csv", threads)
+    if "identities" in only:
+        jobs = [("C", first, 1.0, *row) for first in IDENTITIES for row in TABLE_1]
         jobs += [
-            (*c, *pair, seed_time, 6, 0, 5)
-            for pair in itertools.product(identities, repeat=2)
-            for seed_time in SEED_TIMES
+            ("C", *pair, start, 6, 0, 5) for pair in itertools.product(IDENTITIES, repeat=2) for start in SEED_TIMES
         ]
-        sweep(jobs, loaded, out / "scenes.csv")
-    report(out, loaded, scene_of)
+        sweep(jobs, loaded, out / "scenes.csv", threads)
+    if "report" in only:
+        report(out, loaded, scene_of)
+        if (out / "replicas.csv").exists():
+            report_replicas(out, loaded | replicas(runs, threads))
 
 
 if __name__ == "__main__":

@@ -8,18 +8,28 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.metrics import Picture
-from nca_gym.model import ALPHA
+from nca_gym.model import ALPHA, MATURE
 from nca_gym.train.recipe import Loss
 
 RGBA = (0, 1, 2, 3)
 LIMIT = 3.0  # values beyond this overflow
 
 
+class Uniform(NamedTuple):
+    """In place of a Picture: every mature cell should hold `value`, wherever it is."""
+
+    value: float
+
+    def difference(self, cells: Cells, values: np.ndarray) -> tuple[np.ndarray, float]:
+        difference = (values - self.value) * (cells.values[:, [ALPHA]] > MATURE)
+        return difference, float(np.vdot(difference, difference))
+
+
 class Check(NamedTuple):
     """After `step` steps, `channels` should look like `picture`. The loss is `weight` times the squared error."""
 
     step: int
-    picture: Picture
+    picture: Picture | Uniform
     weight: float
     channels: tuple[int, ...] = RGBA
     owner: int | None = None  # judge only this owner's cells

@@ -1,6 +1,6 @@
 """Growing one image that heals, and holding the seed's identity in every cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -12,9 +12,11 @@ from nca_gym.metrics import Picture, Shape
 from nca_gym.model import ALPHA, MATURE
 from nca_gym.settings import Amount, Count, PositiveCount, Share
 from nca_gym.train.bridges import bridged
-from nca_gym.train.lessons import RGBA, Check, Lesson, Outcome
+from nca_gym.train.lessons import RGBA, Check, Lesson, Outcome, Uniform
 from nca_gym.train.recipe import Recipe
 from nca_gym.train.tasks.base import Learn, Sample, Task, between, is_alive, late_stops
+
+INFANT_STEPS = (2, 4, 8, 16)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class IdentitySettings(_Settings):
     fresh: Share  # of lessons start from a seed
     damage: Share  # of the others start with one to three holes
     nudge: Share  # the rest start with a taught identity off by up to this much, so that it learns to come back
+    infancy: Amount = 0.0  # weight of a taught identity in a seed's first steps, where unlucky firing can lose it
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,16 @@ class Identity(_IdentityTask[IdentitySettings]):
         else:
             sample = sample._replace(cells=self._nudged(sample, rng))
             return sample, self.ask(sample, late_stops(between(settings.hold_steps, rng), 1), rng)
-        return sample, self.ask(sample, late_stops(between(settings.steps, rng), 0.25), rng)
+        lesson = self.ask(sample, late_stops(between(settings.steps, rng), 0.25), rng)
+        return sample, self._with_infancy(lesson, sample.memory["identity"]) if lesson.fresh else lesson
+
+    def _with_infancy(self, lesson: Lesson, identity: float) -> Lesson:
+        if not (self.settings.taught and self.settings.infancy):
+            return lesson
+        first = lesson.checks[0]
+        weight, steps = self.settings.infancy * first.weight, [step for step in INFANT_STEPS if step < first.step]
+        checks = [Check(step, Uniform(identity), weight / step, self.channels[-1:]) for step in steps]
+        return replace(lesson, checks=checks + lesson.checks)
 
     def _nudged(self, sample: Sample, rng: np.random.Generator) -> Cells:
         """The new error replaces the old. If they added up, a body would end nearer another identity than its own."""
