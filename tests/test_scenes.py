@@ -40,15 +40,7 @@ def test_frames_do_not_change_what_happens():
 
 
 @pytest.mark.parametrize(
-    ("model", "identity"),
-    [
-        ("identity-b", 1),
-        ("identity-c", 0),
-        ("identity-c", 0.5),
-        pytest.param(
-            "identity-c", 1, marks=pytest.mark.xfail(reason="it settles at 0.93; see docs/models.md", strict=True)
-        ),
-    ],
+    ("model", "identity"), [("identity-b", 1), ("identity-c", 0), ("identity-c", 0.5), ("identity-c", 1)]
 )
 def test_a_body_holds_its_seeds_identity(model, identity):
     performance = Performance(Scene(model=model, seeds=(Seed(x=60, y=60, identity=identity),))).advance()

@@ -115,9 +115,9 @@ def partial_goals(models: dict[str, Model]) -> list[str]:
 
 def main(
     *,
-    walker: str = "locomotion",
-    morpher: str = "morphing",
-    compare: tuple[str, ...] = (),
+    walker: str = "locomotion-paper",
+    morpher: str = "morphing-paper",
+    compare: tuple[str, ...] = ("locomotion",),
     out: Path = Path("training/results/goalnca"),
 ) -> None:
     """Args:
