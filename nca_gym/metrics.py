@@ -7,7 +7,7 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.jit import helper, kernel
-from nca_gym.model import ALPHA, Model
+from nca_gym.model import ALPHA, MATURE, Model
 
 INTACT = 0.05  # a body with a lower shape error looks whole
 MSE_AREA = 64 * 64
@@ -61,6 +61,11 @@ class Shape:
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         return Shape, (self.target,)
+
+    @cached_property
+    def visible(self) -> np.ndarray:
+        """(n, 2): the (x, y) of the target's mature pixels, from its seed cell."""
+        return np.argwhere(self.target[..., ALPHA] > MATURE)[:, ::-1] - self.size // 2
 
     def picture(self, x: float, y: float) -> Picture:
         """The target at a position, to the nearest eighth of a cell."""

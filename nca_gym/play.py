@@ -12,7 +12,7 @@ from nca_gym.files import FileName
 from nca_gym.model import Model
 from nca_gym.model_file import load_model
 from nca_gym.policies.base import steer
-from nca_gym.scorecards.score import HOLE_RADIUS
+from nca_gym.protocol import HOLE_RADIUS
 from nca_gym.window import Window, pygame
 
 FPS = 60

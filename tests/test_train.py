@@ -12,11 +12,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import nca_gym
 from nca_gym import InputError, settings
+from nca_gym.engine import Cells
 from nca_gym.files import shipped_names
-from nca_gym.scorecards.score import grown
+from nca_gym.protocol import grown
 from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe, model_from_checkpoint, run, train
 from nca_gym.train.checkpoint import load_trainer
+from nca_gym.train.lessons import Uniform
 from nca_gym.train.recipe import SHIPPED
 
 TINY = {"size": 8, "margin": 4, "pool": 6, "batch": 2, "architecture": {"hidden": [16]}}
@@ -63,6 +65,18 @@ def test_the_papers_architectures_have_the_papers_parameter_counts(name, rule, e
 def test_training_really_learns_a_tiny_problem():
     model = finish(make_trainer("identity-b", targets=["smiley"], updates=500, architecture={"hidden": [32]}))
     assert nca_gym.Shape(model.target).error(grown(model, None).cells) < 0.1
+
+
+def test_infancy_asks_only_mature_cells_for_the_seeds_identity():
+    cells = Cells(np.zeros((2, 2), np.int32), np.ones(2, np.int32), np.float32([[0, 0, 0, 1, 0.8], [0, 0, 0, 0, 0]]))
+    difference, error = Uniform(0.5).difference(cells, cells.values[:, 4:])
+    assert [*difference[:, 0], error] == pytest.approx([0.3, 0, 0.09])
+    a, a_infancy, b, b_infancy = (
+        finish(make_trainer(name, updates=4, lessons={"infancy": weight})).hash
+        for name in ("identity-a", "identity-b")
+        for weight in (0.0, 16.0)
+    )
+    assert (a == a_infancy, b == b_infancy) == (True, False)
 
 
 def test_the_rule_never_writes_to_the_quiet_channels():

@@ -19,7 +19,7 @@ from nca_gym.metrics import shape_of
 from nca_gym.model import DIRECTIONS
 from nca_gym.policies import FollowPath
 from nca_gym.policies.evaluation import run_episode
-from nca_gym.scorecards.score import grown
+from nca_gym.protocol import grown
 
 TOUR = ("right", "up", "left", "down")
 LEG = 96

@@ -15,7 +15,7 @@ from nca_gym import Model
 from nca_gym.cli import FLAGS
 from nca_gym.metrics import Shape
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
-from nca_gym.scorecards.score import GROWTH_STEPS, grown
+from nca_gym.protocol import GROWTH_STEPS, grown
 from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe
 from nca_gym.train.checkpoint import load_trainer, save_trainer

@@ -17,7 +17,7 @@ from nca_gym.errors import InputError, one_of, real, unknown, whole
 from nca_gym.files import FileName
 from nca_gym.model import STEPS_PER_MOVE, Model
 from nca_gym.model_file import load_model
-from nca_gym.scorecards.score import HOLE_RADIUS, grown, wound
+from nca_gym.protocol import HOLE_RADIUS, grown, wound
 
 if TYPE_CHECKING:
     from nca_gym.window import Window

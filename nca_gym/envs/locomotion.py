@@ -100,7 +100,7 @@ class LocomotionEnv(WalkerEnv):
 
     def _check_fits(self, points: np.ndarray) -> None:
         """The visible body must stay on the grid at every point."""
-        visible = np.argwhere(self.shape.target[..., 3] > 0.1)[:, ::-1] - self.shape.size // 2
+        visible = self.shape.visible
         low, high = -visible.min(axis=0), self.size - 1 - visible.max(axis=0)
         if (points < low).any() or (points > high).any():
             (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)

@@ -12,7 +12,7 @@ from nca_gym.envs.pictures import ORANGE, Canvas
 from nca_gym.errors import InputError, real, whole
 from nca_gym.metrics import INTACT, shape_of
 from nca_gym.paths import Polyline
-from nca_gym.scorecards.score import GROWTH_STEPS, HEALING_STEPS
+from nca_gym.protocol import GROWTH_STEPS, HEALING_STEPS
 
 OVERGROWN_MASS = 3.0
 BODY_RADIUS = 0.75  # in target sizes: a whole body lies within this of its position

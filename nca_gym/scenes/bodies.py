@@ -51,12 +51,11 @@ def _separated(piece: Cells, shape: Shape, count: int) -> list[Cells]:
     """The piece as `count` bodies, or [] unless every one of them is recognisable."""
     if count < 2:
         return []
-    rest, outline = piece, np.argwhere(shape.target[..., ALPHA] > MATURE)[:, ::-1] - shape.size // 2
-    distances = np.full((count, len(piece.owners)), np.inf)
+    rest, distances = piece, np.full((count, len(piece.owners)), np.inf)
     for gaps in distances:
         position = shape.fit(rest, parts=1)[1]
         rest = rest._replace(values=rest.values[:, :4] - shape.picture(*position).at(rest))
-        _narrow(gaps, piece.x.astype(float), piece.y.astype(float), outline + position)
+        _narrow(gaps, piece.x.astype(float), piece.y.astype(float), shape.visible + position)
     nearest = np.argmin(distances, axis=0)
     parts = [piece.where(nearest == number) for number in range(count)]
     return parts if all(shape.measure(part).shape_error < RECOGNISABLE for part in parts) else []

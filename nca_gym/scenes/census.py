@@ -10,6 +10,7 @@ import numpy as np
 
 from nca_gym.engine import Cells
 from nca_gym.metrics import INTACT, Shape
+from nca_gym.model import ALPHA
 from nca_gym.scenes.bodies import DEBRIS_MASS, find_bodies, masses_by
 
 MOVED = 1.5  # cells from its seed
@@ -90,5 +91,5 @@ def ideal_error(cells: Cells, target: np.ndarray, seeds: list[tuple[int, int]], 
 
 def bounding_box(cells: Cells) -> tuple[float, ...]:
     """The identity paper's other measure: (left, top, right, bottom) of the cells with any alpha; NaN if none."""
-    places = cells.places[cells.values[:, 3] != 0]
+    places = cells.places[cells.values[:, ALPHA] != 0]
     return (*places.min(axis=0).tolist(), *places.max(axis=0).tolist()) if len(places) else (math.nan,) * 4

@@ -5,8 +5,8 @@ import numpy as np
 from nca_gym.engine import World, parallel_map
 from nca_gym.metrics import shape_of
 from nca_gym.model import STEPS_PER_MOVE, Model
+from nca_gym.protocol import GROWTH_STEPS
 from nca_gym.scenes import Census, take_census
-from nca_gym.scorecards.score import GROWTH_STEPS
 
 DISTANCE, MAX_OFFSET = 40, 12
 PHASES = (("stay", "stay", GROWTH_STEPS), ("right", "left", 128), ("left", "right", 256), ("stay", "stay", 200))

@@ -8,8 +8,9 @@ import numpy as np
 from nca_gym.engine import World, parallel_map
 from nca_gym.metrics import INTACT, Shape, shape_of
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE, Model
+from nca_gym.protocol import HEALING_STEPS, grown, wound
 from nca_gym.scorecards.collisions import failed_collisions
-from nca_gym.scorecards.score import HEALING_STEPS, UNHEALED, Score, grown, wound
+from nca_gym.scorecards.score import UNHEALED, Score
 
 RECENTRE_EVERY = 40
 RUNAWAY_MASS = 4  # a walk ends here: the body will not recover, and its shape error is far above 1 already
