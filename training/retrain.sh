@@ -12,12 +12,17 @@ nca-gym train scene --init runs/scene/model.safetensors --updates 4000 --set opt
 ship scene-fine scene
 nca-gym train morphing --updates 40000
 nca-gym train morphing-calm --init runs/morphing/model.safetensors --updates 6000; ship morphing-calm morphing
-for variant in a b c; do
-    nca-gym train identity-$variant; ship identity-$variant
+for name in locomotion-paper morphing-paper; do
+    nca-gym train $name
+    nca-gym train $name-fine --init runs/$name/model.safetensors; ship $name-fine $name
 done
+nca-gym train identity-a-literal; ship identity-a-literal identity-a
+nca-gym train identity-b-literal; ship identity-b-literal identity-b
+nca-gym train identity-c-literal --seed 1; ship identity-c-literal
+nca-gym train identity-c-split
+nca-gym train identity-c-steady --init runs/identity-c-split/model.safetensors; ship identity-c-steady identity-c
 
 python training/baselines.py
-for run in runs/*-0; do
-    [ "$run" = runs/crowd-sac-0 ] ||  # no better than random
-        cp "$run/policy.safetensors" "nca_gym/assets/policies/$(basename "$run" -0).safetensors"
+for policy in nca_gym/assets/policies/*.safetensors; do
+    cp "runs/$(basename "$policy" .safetensors)-0/policy.safetensors" "$policy"
 done
