@@ -54,11 +54,11 @@ def report(folder: Path, models: dict[str, Model], scene_of: Callable[..., Scene
         *fates(main),
     ]
     if len(np.unique(seeded["identity_1"])) > 1:
-        lines += table_3(rows)
+        lines += [*table_3(rows), *first_seeds(rows)]
         seed_figures(seeded).savefig(folder / "figures-10-11.png")
     (folder / "report.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
     model_figures(main).savefig(folder / "figures-4-8.png")
-    examples(main, models, scene_of).savefig(folder / "figures-3-9.png")
+    examples(rows, models, scene_of).savefig(folder / "figures-3-9.png")
 
 
 def table_2(rows: np.ndarray) -> list[str]:
@@ -103,6 +103,19 @@ def table_3(rows: np.ndarray) -> list[str]:
         lines.append(
             f"| {first} | {second} | {fate_shares(part)} | {'breaks up' if first == 0 < second else 'moves'} |"
         )
+    return lines
+
+
+def first_seeds(rows: np.ndarray) -> list[str]:
+    lines = [
+        "\n## The first seed's identity\n",
+        "All of Table 1, with the second seed at 1.\n",
+        "| Model | First seed | Median error | Two intact bodies | Organisms |\n" + "| --- " * 5 + "|",
+    ]
+    for name, first in product("ABC", (0, 0.5, 1)):
+        part = where(rows, model=name, identity_1=first, identity_2=1)
+        error, both = np.median(part["error"]), both_intact(part)
+        lines.append(f"| {name} | {first} | {error:.4f} | {both:.0%} | {fate_shares(part)} |")
     return lines
 
 
@@ -154,13 +167,14 @@ def examples(rows: np.ndarray, models: dict[str, Model], scene_of: Callable[...,
     """Figure 3's ideal pictures, and as Figure 9 the two scenes of model C whose intact bodies moved furthest."""
     figure, crop = Figure(figsize=(11, 5), layout="constrained"), np.s_[35:100, 80:150]
     c = where(rows, model="C")
-    movers = c[np.lexsort((np.fmax(c["displacement_1"], c["displacement_2"]), c["intact"] == 2))[-2:]]
+    moved = sum(np.where(c[f"fate_{n}"] == "moved", c[f"displacement_{n}"], 0) for n in (1, 2))
+    movers = c[np.lexsort((moved, (c["intact"] == 2) & (moved > 0)))[-2:]]
     for panels, ideal, row in zip(figure.subplots(2, 4), ((6, 15, 0), (12, 0, 5)), movers, strict=True):
         seeds = [(seed.x, seed.y) for seed in scene_of(1, 1, 0, *ideal).seeds]
         pictures = {f"Figure 3: distance {ideal[0]}": render.to_rgb(ideal_picture(models["C"].target, seeds, 120, 180))}
-        scene = scene_of(1, 1, *(int(row[key]) for key in ("seed_time", "distance", "offset_1", "offset_2")))
+        scene = scene_of(*row[["identity_1", "identity_2", "seed_time", "distance", "offset_1", "offset_2"]].item())
         for steps in (int(row["seed_time"]) + 100, 900):
-            pictures[f"Figure 9: C, step {steps}"] = (
+            pictures[f"Figure 9: {row['identity_1']:g} and {row['identity_2']:g}, step {steps}"] = (
                 Performance(replace(scene, steps=steps), models["C"]).advance().world.render()
             )
         for axes, (title, picture) in zip(panels, pictures.items(), strict=False):

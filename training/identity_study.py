@@ -90,7 +90,7 @@ def main(
 ) -> None:
     """Args:
     models: variants A, B and C.
-    only: the stages to run. "identities" varies model C's seeds, and "replicas" trains each variant three more times.
+    only: the stages to run. "identities" varies the seeds, and "replicas" trains each variant three more times.
     out: the folder for the CSV files, the reports and the figures.
     runs: the folder for the replicas' training runs.
     threads: by default one per core.
@@ -103,7 +103,7 @@ def main(
     if "table-1" in only:
         sweep([(name, 1.0, 1.0, *row) for name in loaded for row in TABLE_1], loaded, out / "scenes.csv", threads)
     if "identities" in only:
-        jobs = [("C", first, 1.0, *row) for first in IDENTITIES for row in TABLE_1]
+        jobs = [(name, first, 1.0, *row) for name in loaded for first in IDENTITIES for row in TABLE_1]
         jobs += [
             ("C", *pair, start, 6, 0, 5) for pair in itertools.product(IDENTITIES, repeat=2) for start in SEED_TIMES
         ]
