@@ -11,7 +11,7 @@ import numpy as np
 from cyclopts import App
 from matplotlib.figure import Figure
 
-from nca_gym import Model
+from nca_gym import Model, load_model
 from nca_gym.cli import FLAGS
 from nca_gym.metrics import Shape
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
@@ -80,6 +80,8 @@ def plot() -> Figure:
     for axes, (title, runs) in zip(figure.subplots(1, 2), PANELS.items(), strict=True):
         for run in runs:
             axes.loglog(curve(run)["seconds"] / 60, curve(run)["mse"], label=run.replace("mlp-0", "morphing-paper"))
+        shipped = f"{title.lower()}-paper"
+        axes.axhline(tour(load_model(shipped))[0], color="C1", linestyle=":", label=f"{shipped}, as shipped")
         axes.set(title=title, xlabel="minutes of one core", ylabel="MSE")
         axes.legend()
     return figure
@@ -87,7 +89,7 @@ def plot() -> Figure:
 
 def main(*, only: tuple[str, ...] = (), literal_minutes: float = 60, runs: Path = Path("runs/curves")) -> None:
     """Args:
-    only: the runs to train, such as morphing-literal or mlp-0. By default all are trained and plotted.
+    only: the runs to train, such as morphing-literal or mlp-0. All by default.
     literal_minutes: the budget of each literal recipe.
     runs: the folder for checkpoints.
     """
@@ -101,7 +103,7 @@ def main(*, only: tuple[str, ...] = (), literal_minutes: float = 60, runs: Path 
     with one_torch_thread():
         for run in only or plans:
             follow(run, *plans[run], runs / f"{run}.pt")
-    if not only:
+    if all((RESULTS / f"{run}.csv").exists() for panel in PANELS.values() for run in panel):
         plot().savefig(RESULTS / "curves.png", dpi=90)
 
 
