@@ -16,6 +16,7 @@ from nca_gym.scenes import Performance, Scene
 from nca_gym.scenes.census import ideal_picture
 
 CLOSE = (6, 9, 12)
+IDENTITIES = (0.0, 0.5, 1.0)
 PAPER_TABLE_2 = {  # Stovold (2025): (p, A) where significant
     (12, "A", "B"): (1.91e-5, 0.67),
     (12, "A", "C"): (1e-4, 0.65),
@@ -98,10 +99,10 @@ def table_3(rows: np.ndarray) -> list[str]:
         "Distance 6, relative offset 5, over the seven seed times.\n",
         "| First seed | Second seed | Organisms | Paper |\n| --- | --- | --- | --- |",
     ]
-    for first, second in product((0, 0.5, 1), repeat=2):
+    for first, second in product(IDENTITIES, repeat=2):
         part = where(rows, model="C", identity_1=first, identity_2=second, distance=6, offset_1=0, offset_2=5)
         lines.append(
-            f"| {first} | {second} | {fate_shares(part)} | {'breaks up' if first == 0 < second else 'moves'} |"
+            f"| {first:g} | {second:g} | {fate_shares(part)} | {'breaks up' if first == 0 < second else 'moves'} |"
         )
     return lines
 
@@ -112,10 +113,10 @@ def first_seeds(rows: np.ndarray) -> list[str]:
         "All of Table 1, with the second seed at 1.\n",
         "| Model | First seed | Median error | Two intact bodies | Organisms |\n" + "| --- " * 5 + "|",
     ]
-    for name, first in product("ABC", (0, 0.5, 1)):
+    for name, first in product("ABC", IDENTITIES):
         part = where(rows, model=name, identity_1=first, identity_2=1)
         error, both = np.median(part["error"]), both_intact(part)
-        lines.append(f"| {name} | {first} | {error:.4f} | {both:.0%} | {fate_shares(part)} |")
+        lines.append(f"| {name} | {first:g} | {error:.4f} | {both:.0%} | {fate_shares(part)} |")
     return lines
 
 

@@ -16,7 +16,7 @@ from typing import Literal, get_args
 
 import numpy as np
 from cyclopts import App
-from identity_report import CLOSE, report
+from identity_report import CLOSE, IDENTITIES, report
 from identity_seeds import replicas, report_replicas
 
 import nca_gym
@@ -28,7 +28,6 @@ from nca_gym.scenes import Performance, Scene, Seed
 SEED_TIMES, DISTANCES, OFFSETS = (0, 10, 50, 100, 150, 200, 250), (6, 9, 12, 15, 18), (0, 5, 10, 15)
 TABLE_1 = list(itertools.product(SEED_TIMES, DISTANCES, OFFSETS, OFFSETS))
 KEY = ("model", "hash", "identity_1", "identity_2", "seed_time", "distance", "offset_1", "offset_2")
-IDENTITIES = (0.0, 0.5, 1.0)
 SAVE_EVERY = 112
 
 Stage = Literal["table-1", "identities", "replicas", "report"]

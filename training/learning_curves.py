@@ -20,6 +20,7 @@ from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe
 from nca_gym.train.checkpoint import load_trainer, save_trainer
 from nca_gym.train.long_run import one_torch_thread
+from nca_gym.train.recipe import resumed_recipe
 
 RESULTS = Path(__file__).parent / "results" / "curves"
 COLUMNS = ("updates", "seconds", "mse", "sharpness")
@@ -59,11 +60,11 @@ def curve(run: str) -> np.ndarray:
 
 
 def follow(run: str, name: str, overrides: dict, checkpoint: Path) -> None:
-    recipe = load_recipe(name, **overrides)
     if checkpoint.exists():
         trainer, rows = load_trainer(checkpoint, threads=1), curve(run).tolist()
-        trainer.recipe = recipe
+        trainer.recipe = resumed_recipe(trainer.recipe, overrides)
     else:
+        recipe = load_recipe(name, **overrides)
         trainer, rows = Trainer(recipe, load_targets(recipe.targets, recipe.size), threads=1), []
     while trainer.progress < 1:
         due = SPACING * trainer.counters.seconds + 2
