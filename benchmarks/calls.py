@@ -84,13 +84,10 @@ def scorecard(runs: int) -> Calls:
 
 def warm_trainer(name: str, model: str, threads: int | None = None, **overrides: object) -> "Trainer":
     """A recipe's trainer after 150 lessons from a shipped model's weights, so that its pool holds grown bodies."""
-    from nca_gym.targets import load_targets
     from nca_gym.train import Trainer, load_recipe
 
-    recipe = load_recipe(name, updates=10**9, **overrides)
-    trainer = Trainer(recipe, load_targets(recipe.targets, recipe.size), threads=threads)
-    trainer.start_from(nca_gym.load_model(model))
-    while trainer.counters.updates * recipe.batch < 150:
+    trainer = Trainer.new(load_recipe(name, updates=10**9, init=model, **overrides), threads=threads)
+    while trainer.counters.updates * trainer.recipe.batch < 150:
         trainer.iterate()
     return trainer
 

@@ -15,7 +15,6 @@ from nca_gym import InputError, settings
 from nca_gym.engine import Cells
 from nca_gym.files import shipped_names
 from nca_gym.protocol import grown
-from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe, model_from_checkpoint, run, train
 from nca_gym.train.checkpoint import load_trainer
 from nca_gym.train.lessons import Uniform
@@ -25,8 +24,7 @@ TINY = {"size": 8, "margin": 4, "pool": 6, "batch": 2, "architecture": {"hidden"
 
 
 def make_trainer(name="locomotion", **overrides):
-    recipe = load_recipe(name, **settings.merged({**TINY, "updates": 30}, overrides))
-    return Trainer(recipe, load_targets(recipe.targets, recipe.size))
+    return Trainer.new(load_recipe(name, **settings.merged({**TINY, "updates": 30}, overrides)))
 
 
 def finish(trainer):

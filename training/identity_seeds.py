@@ -8,7 +8,6 @@ import numpy as np
 from identity_report import CLOSE, both_intact, compare, read_rows, where
 
 from nca_gym import Model, load_model
-from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe, train
 
 SEEDS = (0, 1, 2)
@@ -30,7 +29,7 @@ def replicas(runs: Path, threads: int | None) -> dict[str, Model]:
 def papers_loss(variant: str, model: Model) -> float:
     """The mean loss in the paper's own procedure, with a small pool and weights that stand still."""
     recipe = load_recipe(f"identity-{variant.lower()}-literal", pool=24, optimiser={"learning_rate": 1e-30})
-    trainer, losses = Trainer(recipe, load_targets(recipe.targets, recipe.size)), []
+    trainer, losses = Trainer.new(recipe), []
     trainer.start_from(model)
     for _ in range(WARMING_BATCHES + SCORED_BATCHES):
         trainer.counters.loss = math.nan  # restarts the running mean

@@ -16,7 +16,6 @@ from nca_gym.cli import FLAGS
 from nca_gym.metrics import Shape
 from nca_gym.model import DIRECTIONS, STEPS_PER_MOVE
 from nca_gym.protocol import GROWTH_STEPS, grown
-from nca_gym.targets import load_targets
 from nca_gym.train import Trainer, load_recipe
 from nca_gym.train.checkpoint import load_trainer, save_trainer
 from nca_gym.train.long_run import one_torch_thread
@@ -64,8 +63,7 @@ def follow(run: str, name: str, overrides: dict, checkpoint: Path) -> None:
         trainer, rows = load_trainer(checkpoint, threads=1), curve(run).tolist()
         trainer.recipe = resumed_recipe(trainer.recipe, overrides)
     else:
-        recipe = load_recipe(name, **overrides)
-        trainer, rows = Trainer(recipe, load_targets(recipe.targets, recipe.size), threads=1), []
+        trainer, rows = Trainer.new(load_recipe(name, **overrides), threads=1), []
     while trainer.progress < 1:
         due = SPACING * trainer.counters.seconds + 2
         while trainer.progress < 1 and trainer.counters.seconds < due:

@@ -14,10 +14,10 @@ from nca_gym import render
 from nca_gym.errors import whole
 from nca_gym.files import FileName, write_atomically
 from nca_gym.model import Model
-from nca_gym.model_file import load_model, save_model
+from nca_gym.model_file import save_model
 from nca_gym.preview import preview_frames
 from nca_gym.scorecards import SCORERS, Scorecard, evaluate_model
-from nca_gym.targets import is_rectangle, load_targets
+from nca_gym.targets import is_rectangle
 from nca_gym.train.checkpoint import load_trainer, save_trainer
 from nca_gym.train.long_run import (
     CHECKPOINT,
@@ -76,13 +76,10 @@ def train(
 
 def _new(source: FileName | Recipe, overrides: dict[str, Any], device: str, threads: int | None) -> Trainer:
     recipe = revise(source, overrides) if isinstance(source, Recipe) else load_recipe(source, **overrides)
-    targets = load_targets(recipe.targets, recipe.size, background=recipe.background, font=recipe.font)
-    for name, target in targets.items():
+    trainer = Trainer.new(recipe, device=device, threads=threads)
+    for name, target in trainer.task.targets.items():
         if is_rectangle(target):
             _say(f"{name} has no transparency, so a full rectangle will grow. --background white would remove white.")
-    trainer = Trainer(recipe, targets, device=device, threads=threads)
-    if recipe.init is not None:
-        trainer.start_from(load_model(recipe.init))
     return trainer
 
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from nca_gym import settings
 from nca_gym.engine import Cells, thread_count
 from nca_gym.errors import InputError, one_of
 from nca_gym.model import Model
+from nca_gym.model_file import load_model
+from nca_gym.targets import load_targets
 from nca_gym.train.dense import DenseRule, arrays_of, load_arrays
 from nca_gym.train.encoders import make_encoder
 from nca_gym.train.gradients import Batch, dense_gradients, kernel_gradients
@@ -54,6 +56,15 @@ class Trainer:
         self.counters = Counters()
         self._snapshots: list[dict[str, torch.Tensor]] = []
         self._initialise()
+
+    @classmethod
+    def new(cls, recipe: Recipe, *, device: str = "cpu", threads: int | None = None) -> Self:
+        """Open the recipe's images, and its `init` model if it has one."""
+        targets = load_targets(recipe.targets, recipe.size, background=recipe.background, font=recipe.font)
+        trainer = cls(recipe, targets, device=device, threads=threads)
+        if recipe.init is not None:
+            trainer.start_from(load_model(recipe.init))
+        return trainer
 
     @property
     def progress(self) -> float:
