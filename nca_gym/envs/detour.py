@@ -44,5 +44,5 @@ class DetourEnv(ReachEnv):
         self.time_limit = time_to_walk(self, 2 * self._orbit)
 
     def walls_for(self, route: Polyline) -> np.ndarray:
-        offsets = np.arange(self.size) - self.size / 2
-        return np.hypot(offsets, offsets[:, None]) <= self.rock
+        squares = np.square(np.arange(self.size) - self.size / 2)
+        return squares <= self.rock**2 - squares[:, None]
