@@ -26,6 +26,7 @@ class PolicyHeader:
     model_hash: str
     inputs: dict[str, tuple[int, ...]]  # shapes in the order they are joined; a plain observation has the name ""
     layers: list[Layer]
+    limit: settings.PositiveAmount | None = None  # if given, inputs are standardised and then clipped here
     training: dict[str, Any]
 
 
@@ -43,6 +44,8 @@ class NetworkPolicy(Policy):
         if any(key not in parts or np.shape(parts[key])[-len(shape) :] != shape for key, shape in inputs.items()):
             raise InputError(f"this policy is for {self.header.env_id}, whose observations have another shape")
         values = np.concatenate([np.asarray(parts[key], np.float32) for key in inputs], axis=-1)
+        if (limit := self.header.limit) is not None:
+            values = ((values - self.weights["inputs.mean"]) / self.weights["inputs.deviation"]).clip(-limit, limit)
         image = self.header.layers[0].stride is not None
         if image:
             channels_last = next(iter(inputs.values()))[-1] == 3

@@ -13,7 +13,8 @@ require_extra("train", "stable_baselines3")
 
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import nn
 
@@ -70,6 +71,7 @@ def export_policy(
 ) -> NetworkPolicy:
     """The deterministic policy of a PPO, SAC or DQN agent. It gives embeddings, so DQN's needs no wrapper afterwards.
 
+    If the agent's env has a `VecNormalize`, the policy does the same to its observations, and takes raw ones.
     `options` and `training` are stored in the file as a record of how the env was made and the agent trained.
     """
     core: Any = env.unwrapped
@@ -82,6 +84,13 @@ def export_policy(
     spaces = dict(space.spaces) if isinstance(space, gym.spaces.Dict) else {"": space}
     if len(spaces) > 1 and core.obs != "vector":
         raise InputError("an agent that observes both an image and goals cannot be exported")
+
+    limit, normaliser = None, agent.get_vec_normalize_env()
+    if normaliser is not None and normaliser.norm_obs:
+        if core.obs != "vector":
+            raise InputError("an agent whose images pass through VecNormalize cannot be exported")
+        limit = min(normaliser.clip_obs, float(np.finfo(np.float32).max))
+        weights |= _statistics(normaliser, list(spaces))
 
     layers: list[Layer] = []
     for module in nn.Sequential(*_actor(agent)).modules():
@@ -103,9 +112,25 @@ def export_policy(
         model_hash=core.model.hash,
         inputs={key: tuple(map(int, part.shape or ())) for key, part in spaces.items()},
         layers=layers,
+        limit=limit,
         training=training or {},
     )
     return NetworkPolicy(header, weights)
+
+
+def observation_moments(normaliser: VecNormalize) -> dict[str, RunningMeanStd]:
+    """Of each part of the observation that is standardised. A plain observation has the name ""."""
+    if not normaliser.norm_obs:
+        return {}
+    return normaliser.obs_rms if isinstance(normaliser.obs_rms, dict) else {"": normaliser.obs_rms}
+
+
+def _statistics(normaliser: VecNormalize, keys: list[str]) -> dict[str, np.ndarray]:
+    parts = observation_moments(normaliser)
+    if set(parts) != set(keys):
+        raise InputError("an agent whose VecNormalize leaves out a part of the observation cannot be exported")
+    mean, variance = np.hstack([[parts[key].mean, parts[key].var] for key in keys])
+    return {"inputs.mean": mean, "inputs.deviation": np.sqrt(variance + normaliser.epsilon)}
 
 
 def _actor(agent: BaseAlgorithm) -> list[nn.Module]:
