@@ -9,10 +9,14 @@ from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
+import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from stable_baselines3 import DQN, PPO, SAC, HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import VecNormalize
 from tqdm import tqdm
 
 from nca_gym import settings
@@ -20,7 +24,7 @@ from nca_gym.envs import ENV_IDS
 from nca_gym.errors import InputError, one_of, whole
 from nca_gym.files import FileName, write_atomically
 from nca_gym.policies import Evaluation, NetworkPolicy, evaluate_policy, record_episode
-from nca_gym.policies.sb3 import export_policy, make_vec_env
+from nca_gym.policies.sb3 import export_policy, make_vec_env, observation_moments
 from nca_gym.train.checkpoint import read_checkpoint, write_checkpoint
 from nca_gym.train.long_run import (
     CHECKPOINT,
@@ -30,6 +34,7 @@ from nca_gym.train.long_run import (
     deferred_interrupt,
     one_torch_thread,
 )
+from nca_gym.train.optimisers import agent_soap
 from nca_gym.train.recipe import SHIPPED, Budgeted, read_recipe, resumed_recipe
 from nca_gym.wrappers import NamedGoals
 
@@ -45,6 +50,8 @@ class AgentRecipe(Budgeted):
     steps: settings.PositiveCount | None = None
     envs: settings.PositiveCount
     decay: bool  # the learning rate falls to zero with the budget
+    optimiser: Literal["adam", "soap"] = "adam"
+    standardise: bool = False  # rewards and vector observations, by their running moments
     options: dict[str, Any]  # of the env
     hyperparameters: dict[str, Any]  # of the algorithm's constructor
 
@@ -73,7 +80,7 @@ def train_agent(
             with read_checkpoint(folder / CHECKPOINT) as saved:
                 plan = resumed_recipe(settings.convert(saved["agent_recipe"], AgentRecipe), overrides)
                 run = _Run(plan, folder, threads, saved["steps"], saved["seconds"], saved["episodes"])
-                run.agent.set_parameters(saved["parameters"])
+                run.load(saved)
         else:
             run = _Run(read_recipe(recipe, SHIPPED / "rl", AgentRecipe, overrides), folder, threads, 0, 0.0, [])
             claim_folder(folder, [POLICY, CURVE, FILM, RESULT], overwrite)
@@ -114,6 +121,11 @@ class _Run(BaseCallback):
                 self.agent.learn(2**62, self, reset_num_timesteps=False)
             self._save()
 
+    def load(self, saved: dict[str, Any]) -> None:
+        self.agent.set_parameters(saved["parameters"])
+        for name, moments in self._moments().items():
+            vars(moments).update({key: value.numpy() for key, value in saved["moments"][name].items()})
+
     def export(self) -> NetworkPolicy:
         training = {
             "recipe": settings.plain(self.recipe),
@@ -126,11 +138,16 @@ class _Run(BaseCallback):
         recipe, arguments = self.recipe, dict(self.recipe.hyperparameters)
         wrapper = NamedGoals if recipe.algorithm == "dqn" else None
         envs = make_vec_env(recipe.env, recipe.envs, wrapper_class=wrapper, threads=threads, **recipe.options)
+        vectors = recipe.options.get("obs", "vector") == "vector"
+        if recipe.standardise:
+            envs = VecNormalize(envs, norm_obs=vectors, gamma=arguments.get("gamma", 0.99))
         has_goals = isinstance(envs.observation_space, gym.spaces.Dict)
-        network = "MlpPolicy" if recipe.options.get("obs", "vector") == "vector" else "CnnPolicy"
+        network = "MlpPolicy" if vectors else "CnnPolicy"
         network = "MultiInputPolicy" if has_goals else network
         if has_goals and recipe.algorithm != "ppo":
             arguments["replay_buffer_class"] = HerReplayBuffer
+        if recipe.optimiser == "soap":
+            arguments["policy_kwargs"] = {**arguments.get("policy_kwargs", {}), "optimizer_class": agent_soap}
         if recipe.decay:
             peak = arguments["learning_rate"]
             arguments["learning_rate"] = lambda _: peak * (1 - self.progress)
@@ -138,6 +155,10 @@ class _Run(BaseCallback):
             return ALGORITHMS[recipe.algorithm](network, envs, seed=seed, device="cpu", **arguments)
         except (AssertionError, TypeError) as error:
             raise InputError(f"{recipe.algorithm} refuses these settings: {error}") from None
+
+    def _moments(self) -> dict[str, RunningMeanStd]:
+        normaliser = self.agent.get_vec_normalize_env()
+        return {} if normaliser is None else {**observation_moments(normaliser), "return": normaliser.ret_rms}
 
     def _on_training_start(self) -> None:
         if isinstance(self.agent, SAC | DQN):  # a resumed run must fill its buffer first
@@ -164,6 +185,10 @@ class _Run(BaseCallback):
         contents = {
             "agent_recipe": settings.plain(self.recipe),
             "parameters": self.agent.get_parameters(),
+            "moments": {
+                name: {key: torch.tensor(np.float64(value)) for key, value in vars(moments).items()}
+                for name, moments in self._moments().items()
+            },
             "steps": self.agent.num_timesteps,
             "seconds": self.seconds,
             "episodes": self.episodes,
@@ -180,4 +205,5 @@ def _plot(episodes: list[Any], recipe: AgentRecipe) -> Figure:
         axes.plot(steps, values, ".", alpha=0.2)
         axes.plot(steps, [values[max(i - 29, 0) : i + 1].mean() for i in range(len(values))])
         axes.set(xlabel="env steps", ylabel=name)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     return figure
