@@ -24,7 +24,7 @@ BASELINES = {
     "GoalNCA-Locomotion-v0": (policies.FollowPath, ["locomotion-ppo", "locomotion-dqn", "locomotion-rgb-ppo"]),
     "GoalNCA-Reach-v0": (policies.GoToPoint, ["reach-sac"]),
     "GoalNCA-Morph-v0": (policies.MatchLook, ["morph-sac", "morph-dqn"]),
-    "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-sac"]),
+    "GoalNCA-Scene-v0": (policies.AvoidCollisions, ["scene-ppo", "scene-sac"]),
     "GoalNCA-Detour-v0": (policies.GoRound, ["detour-ppo"]),
     "GoalNCA-Crowd-v0": (policies.AvoidCollisions, ["crowd-sac"]),
 }
