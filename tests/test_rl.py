@@ -66,10 +66,8 @@ def test_standardising_that_a_policy_cannot_repeat_is_refused(network, env_id, o
 
 
 def test_a_recipe_that_standardises_leaves_images_as_they_are(tmp_path):
-    options = {"obs": "rgb", "steps_per_action": 48, "size": 64}
-    policy, _ = train_agent(
-        "locomotion-rgb-ppo", tmp_path, standardise=True, envs=8, steps=8, episodes=1, options=options
-    )
+    settings = {"options": {"obs": "rgb", "hold": 8}, "hyperparameters": {"buffer_size": 10}}
+    policy, _ = train_agent("morph-sac", tmp_path, envs=2, steps=6, episodes=1, **settings)
     assert policy.header.limit is None
 
 

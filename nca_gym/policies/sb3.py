@@ -120,8 +120,6 @@ def export_policy(
 
 def observation_moments(normaliser: VecNormalize) -> dict[str, RunningMeanStd]:
     """Of each part of the observation that is standardised. A plain observation has the name ""."""
-    if not normaliser.norm_obs:
-        return {}
     return normaliser.obs_rms if isinstance(normaliser.obs_rms, dict) else {"": normaliser.obs_rms}
 
 

@@ -51,7 +51,7 @@ class AgentRecipe(Budgeted):
     envs: settings.PositiveCount
     decay: bool  # the learning rate falls to zero with the budget
     optimiser: Literal["adam", "soap"] = "adam"
-    standardise: bool = False  # rewards and vector observations, by their running moments
+    standardise: bool = False  # observations and rewards, by their running moments; not with images
     options: dict[str, Any]  # of the env
     hyperparameters: dict[str, Any]  # of the algorithm's constructor
 
@@ -139,8 +139,8 @@ class _Run(BaseCallback):
         wrapper = NamedGoals if recipe.algorithm == "dqn" else None
         envs = make_vec_env(recipe.env, recipe.envs, wrapper_class=wrapper, threads=threads, **recipe.options)
         vectors = recipe.options.get("obs", "vector") == "vector"
-        if recipe.standardise:
-            envs = VecNormalize(envs, norm_obs=vectors, gamma=arguments.get("gamma", 0.99))
+        if recipe.standardise and vectors:
+            envs = VecNormalize(envs, gamma=arguments.get("gamma", 0.99))
         has_goals = isinstance(envs.observation_space, gym.spaces.Dict)
         network = "MlpPolicy" if vectors else "CnnPolicy"
         network = "MultiInputPolicy" if has_goals else network
