@@ -1,10 +1,10 @@
 import json
 import shutil
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from conftest import FIXTURES
 from PIL import Image
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.vec_env import VecNormalize
@@ -106,7 +106,7 @@ def test_a_run_resumes_with_its_weights(tmp_path, recipe, hyperparameters):
 
 
 def test_a_version_1_checkpoint_resumes(tmp_path):
-    shutil.copy(Path(__file__).parent / "fixtures" / "agent-checkpoint-v1.pt", tmp_path / "checkpoint.pt")
+    shutil.copy(FIXTURES / "agent-checkpoint-v1.pt", tmp_path / "checkpoint.pt")
     policy, _ = train_agent("locomotion-ppo", tmp_path, resume=True, steps=64, episodes=1)
     assert (policy.header.training["steps"], policy.weights["layers.0.weight"].shape) == (64, (4, 15))
 
