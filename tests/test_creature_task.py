@@ -14,7 +14,7 @@ from nca_gym.formats.models import load_model
 from nca_gym.measure.pose import Form, Pose, turn_between
 from nca_gym.model import STEERING
 from nca_gym.train import Trainer, load_recipe
-from nca_gym.train.bearings import BodyAt, Weights, belief_of
+from nca_gym.train.bearings import BodyAt, Weights, believed_pose
 from nca_gym.train.checkpoint import load_trainer, save_trainer
 from nca_gym.train.targets import targets_of
 
@@ -96,7 +96,7 @@ def test_the_task_teaches_a_creature_that_is_deaf_to_the_steering_to_walk_and_tu
             world.plant(24, 24, heading=0)
             world.step("ladybug", 48)
             world.step(model.command(**command, form="ladybug"), 32)
-            poses.append(belief_of(world.cells, model.size / 2).pose)
+            poses.append(believed_pose(world.cells, model.size / 2))
         return poses[0].x - poses[1].x, turn_between(poses[3].heading, poses[2].heading)
 
     assert obedience(deaf) == (0, 0)

@@ -16,7 +16,7 @@ import nca_gym
 from nca_gym import Field, Model, World
 from nca_gym.engine.goals import Goal
 from nca_gym.measure.pose import Pose, direction, forms_of
-from nca_gym.train.bearings import belief_of
+from nca_gym.train.bearings import believed_pose
 from nca_gym.viz.frames import enlarge, to_rgb
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -89,7 +89,7 @@ class Shoot:
 
     def _believed_pose(self) -> Pose:
         """By the cells' own account, which holds while the body is between two forms or half in a gap."""
-        return belief_of(self.world.cells, self.model.size / 2).pose
+        return believed_pose(self.world.cells, self.model.size / 2)
 
 
 def film(model: Model) -> Frames:

@@ -20,7 +20,7 @@ PLACE = RGBA.stop  # the first channel of each run
 IDENTITY = PLACE + 2
 HEADING = IDENTITY + 1
 OFFSET = HEADING + 2
-WAVES = OFFSET + 2
+WAVES = OFFSET + 2  # the switch comes after these
 
 NEAR_CELLS = 0.5  # up to these misses a pull grows with the square, and beyond them in proportion
 NEAR_DEGREES = 1.0
@@ -29,20 +29,23 @@ NEAR_DEGREES = 1.0
 def creature_layout(channels: int, waves: int, quiet: int) -> Layout:
     layout = Layout(channels).with_run("place", PLACE, 2).with_run("identity", IDENTITY, 1)
     layout = layout.with_run("heading", HEADING, 2).with_run("offset", OFFSET, 2)
-    return layout.with_run("waves", WAVES, 4 * waves).with_run("quiet", channels - quiet, quiet)
+    layout = layout.with_run("waves", WAVES, 4 * waves).with_run("switches", WAVES + 4 * waves, 1)
+    return layout.with_run("quiet", channels - quiet, quiet)
 
 
-class Belief(NamedTuple):
-    """What a body's cells say of it, on average."""
+@kernel
+def switch_for(identity: float) -> float:
+    """-0.5 for the identity 0.5, and 0.5 for 1.
 
-    pose: Pose
-    identity: float
+    A newborn cell starts at 0, which favours neither, so a sign is passed on where the identity itself would fade.
+    """
+    return 2 * (identity - 0.75)
 
 
-def belief_of(cells: Cells, radius: float) -> Belief:
-    """Unlike a centroid, a missing part does not move it. Some cell must be mature."""
-    _, position, heading, identity = _averages(cells.places, cells.values, radius)
-    return Belief(Pose(position.real, position.imag, math.degrees(cmath.phase(heading))), identity)
+def believed_pose(cells: Cells, radius: float) -> Pose:
+    """What a body's cells say, on average. Unlike a centroid, a missing part does not move it. One must be mature."""
+    _, position, heading = _averages(cells.places, cells.values, radius)
+    return Pose(position.real, position.imag, math.degrees(cmath.phase(heading)))
 
 
 class Weights(NamedTuple):
@@ -136,6 +139,7 @@ def _grade(
     """
     wrong = covered = guided = rest = overflow = 0.0
     slope = scale * weights.guide
+    switch = WAVES + 4 * len(waves)
     for i in range(len(places)):
         offset = complex(places[i, 0], places[i, 1]) - position
         place = offset * heading.conjugate()
@@ -146,6 +150,7 @@ def _grade(
 
         guided += _hold_pair(values, gradient, i, PLACE, place * (1 / radius), slope)
         guided += _hold(values, gradient, i, IDENTITY, identity, slope)
+        guided += _hold(values, gradient, i, switch, switch_for(identity), slope)
         guided += _hold_pair(values, gradient, i, HEADING, heading, slope)
         guided += _hold_pair(values, gradient, i, OFFSET, offset * (1 / radius), slope)
         for wave in range(len(waves)):
@@ -155,7 +160,7 @@ def _grade(
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave, sines, slope)
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave + 2, cosines, slope)
 
-        for channel in range(WAVES + 4 * len(waves), values.shape[1]):
+        for channel in range(switch + 1, values.shape[1]):
             rest += _hold(values, gradient, i, channel, 0.0, scale * weights.rest)
             if abs(values[i, channel]) > LIMIT:
                 excess = values[i, channel] - math.copysign(LIMIT, values[i, channel])
@@ -171,9 +176,9 @@ def _say(values: np.ndarray, i: int) -> float:
 
 
 @kernel
-def _averages(places: np.ndarray, values: np.ndarray, radius: float) -> tuple[float, complex, complex, float]:
-    """The cells' total say, and their mean position, heading and identity."""
-    total = identity = 0.0
+def _averages(places: np.ndarray, values: np.ndarray, radius: float) -> tuple[float, complex, complex]:
+    """The cells' total say, and their mean position and heading."""
+    total = 0.0
     position = heading = 0j
     for i in range(len(places)):
         say = _say(values, i)
@@ -181,9 +186,8 @@ def _averages(places: np.ndarray, values: np.ndarray, radius: float) -> tuple[fl
         total += say
         position += say * (complex(places[i, 0], places[i, 1]) - offset)
         heading += say * complex(values[i, HEADING], values[i, HEADING + 1])
-        identity += say * values[i, IDENTITY]
     share = 1 / total if total else 0.0
-    return total, position * share, heading * share, identity * share
+    return total, position * share, heading * share
 
 
 @inlined
@@ -205,7 +209,7 @@ def _pull(
     gradient: np.ndarray,
 ) -> float:
     """The loss for a believed pose that is off. Its gradient is added in place; each cell's say counts as constant."""
-    total, believed_position, believed_heading, _ = _averages(places, values, radius)
+    total, believed_position, believed_heading = _averages(places, values, radius)
     if not total > 1:
         return 0.0
     miss = believed_position - position

@@ -18,7 +18,10 @@ SHIPPED = PACKAGE / "recipes"
 BUDGETS = {"minutes", "updates", "steps"}
 MAX_POOL_BYTES = 16 * 2**30
 PER_TARGET = ("facing", "scales")
-LARGE = "large"  # in a shipped recipe: defaults for targets of this table's `size` or more, which only it has
+
+# Tables of further defaults in a shipped recipe. A shipped recipe that extends it does not get them.
+LARGE = "large"  # for targets of the table's `size` or more
+OWN = "own"  # for one's own targets, unless an architecture is given too
 
 Side = Literal["right", "down", "left", "up"]
 Scale = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -173,11 +176,14 @@ def load_recipe(source: FileName, **overrides: Any) -> Recipe:
     """
     defaults, given = _defaults_and_given(source, SHIPPED, overrides)
     large = defaults.pop(LARGE, None)
+    own = defaults.pop(OWN, {})
     if "targets" in given:
         defaults = _for_other_targets(defaults, given["targets"])
-    keys = _merged(defaults, given)
-    if isinstance(keys.get("init"), str):
-        given = _merged(_inherited(load_model(keys["init"]), keys.get("task")), given)
+        if "architecture" not in given:
+            defaults = _merged(defaults, own)
+    if isinstance(given.get("init"), str):
+        task = given.get("task", defaults.get("task"))
+        given = _merged(_inherited(load_model(given["init"]), task), given)
     recipe = _converted(source, _merged(defaults, given), Recipe)
     if large and recipe.size >= large.pop("size"):
         recipe = _converted(source, _merged(_merged(defaults, _fitting(large, given)), given), Recipe)
@@ -229,6 +235,7 @@ def _defaults_and_given(
     for file, keys in recipe_layers(source, shipped):
         if file.resolve().parent == shipped.resolve():
             defaults.pop(LARGE, None)
+            defaults.pop(OWN, None)
             defaults = _merged(defaults, keys)
         else:
             given = _merged(given, keys)
@@ -236,11 +243,15 @@ def _defaults_and_given(
 
 
 def _for_other_targets(defaults: Mapping[str, Any], targets: Any) -> dict[str, Any]:
-    """Shipped defaults without what they say of each shipped target. A creature gets a goal channel for each form."""
+    """Shipped defaults without what they say of each shipped target.
+
+    A creature gets a goal channel for each further form. With fewer forms, its channels keep their places.
+    """
     kept = {key: value for key, value in defaults.items() if key not in PER_TARGET}
     if kept.get("task") != "creature" or not isinstance(targets, list | tuple):
         return kept
-    return settings.merged(kept, {"architecture": {"goal_channels": STEERING + len(targets)}})
+    goal_channels = max(STEERING + len(targets), kept["architecture"]["goal_channels"])
+    return settings.merged(kept, {"architecture": {"goal_channels": goal_channels}})
 
 
 def _fitting(large: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

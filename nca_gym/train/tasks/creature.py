@@ -12,7 +12,7 @@ from nca_gym.formats.settings import Amount, PositiveAmount, PositiveCount, Shar
 from nca_gym.measure.gaps import Wall
 from nca_gym.measure.pose import Form, Pose, direction, turn_between
 from nca_gym.model import STEERING, STEPS_PER_MOVE
-from nca_gym.train.bearings import IDENTITY, BodyAt, Weights, belief_of, creature_layout
+from nca_gym.train.bearings import IDENTITY, BodyAt, Weights, believed_pose, creature_layout, switch_for
 from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
@@ -21,6 +21,7 @@ from nca_gym.train.tasks.base import PlannedTask, Sample, anywhere_in, between, 
 from nca_gym.train.tasks.hazards import cut, wall_ahead
 from nca_gym.train.tasks.scene import IDENTITIES
 from nca_gym.train.tasks.steering import Driven
+from nca_gym.train.terms import Hold
 
 SWITCH_RATES = (0.0, 0.0, 0.0, 0.1, 0.3, 1.0)  # chance of a new command each move
 JITTERY = 0.08  # the share of habits with a new command each step
@@ -33,6 +34,7 @@ OVERGROWN = 4.0  # the shape error at which a body leaves the pool however latel
 LOST = 1.0  # and once it has had time to grow
 SOUND = 0.25  # the shape error below which a body may be disturbed
 FUSED = 0.1  # target sizes between two bodies at which a meeting has failed
+INFANT_STEPS = (1, 2, 4)  # at which a seed's identity is checked
 MOST_DEBT = np.array([1.0, 1.0, 3.0])  # cells and degrees
 
 
@@ -47,7 +49,7 @@ class CreatureSettings:
     fresh: Share
     """The chance, for each move, that a body makes way for a seed."""
     vigour: Amount
-    """Weight of a seed's first step, which should leave it and its neighbours opaque."""
+    """Weight of a seed's first step, which should leave it and its neighbours opaque and with its identity."""
     new_habit: Share
     """The chance, for each move, of drawing anew how often the command changes. It falls as a habit lasts."""
     corners: Share
@@ -118,6 +120,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         largest = max(np.count_nonzero(target[..., ALPHA]) for target in targets.values())
         self.most_cells = 2 * largest + 4 * recipe.size  # a faint flood has little shape error, and is slow to step
         self.named = np.eye(self.architecture.goal_channels - STEERING)  # the form values of each named form
+        self.marks = [IDENTITY, self.layout["switches"].start]  # the channels that hold the identity
         self.periods = np.array(self.waves, float)
         loss = recipe.loss
         self.weights = Weights(loss.guide, loss.rest, loss.overflow, self.settings.pull, self.settings.turn_pull)
@@ -134,8 +137,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
             body, cells = self._planted(self.centre, self.centre, 1, rng)
             notes = Situation([body])
             moves = between(self.settings.first_moves, rng)
-            # A seed that dies has no gradient, so it is kept well clear of that under every goal.
-            checks = [Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, [ALPHA])]
+            checks = self._infancy(body.identity)
         else:
             notes = replace(sample.memory, bodies=[copy(body) for body in sample.memory.bodies])
             cells = self._unsettled(notes, sample.cells, moves, rng)
@@ -177,6 +179,15 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         embedding = np.concatenate([steering.random_steering(self.settings.corners, rng), self.named[form]])
         body = Driven(pose, embedding, form, identity)
         return body, Cells.facing_seed(self.layout, x, y, owner, identity, pose.heading)
+
+    def _infancy(self, identity: float) -> list[Check]:
+        """Checks on a seed's first steps. One that dies has no gradient, and a lost identity cannot be found again."""
+        vigour = self.settings.vigour
+        checks = [Check(1, self.centred(np.ones((3, 3, 1), np.float32)), vigour, [ALPHA])]
+        wanted = np.array([identity, switch_for(identity)], np.float32)
+        for step in INFANT_STEPS:
+            checks.append(Check(step, terms=[Hold(self.marks, wanted, vigour / step**2)]))
+        return checks
 
     def _unsettled(self, notes: Situation, cells: Cells, moves: int, rng: np.random.Generator) -> Cells:
         """The cells, now and then cut or with a neighbour. The notes change in place."""
@@ -269,7 +280,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         if hindered:
             body.calm = 0
         if body.age > self.growth_steps:
-            found = belief_of(cells, self.size / 2).pose
+            found = believed_pose(cells, self.size / 2)
             if max(abs(found.x - self.centre), abs(found.y - self.centre)) > self.centre:
                 return False
             behind = [body.pose.x - found.x, body.pose.y - found.y, turn_between(found.heading, body.pose.heading)]
@@ -287,12 +298,12 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         return wrong + missing < (LOST if body.calm < SLOW_HEALING * self.growth_steps else self.settings.hopeless)
 
     def _reminded(self, cells: Cells, identity: float) -> Cells:
-        """The cells with their identity put back, if they have slipped into another, from which nothing tells them."""
-        believed = belief_of(cells, self.size / 2).identity
-        if min(IDENTITIES, key=lambda known: abs(known - believed)) == identity:
+        """The cells with their identity put back, if they have slipped into the other, from which nothing tells them."""
+        switch = switch_for(identity)
+        if switch * cells.values[:, self.layout["switches"]].mean() > 0:
             return cells
         values = cells.values.copy()
-        values[:, IDENTITY] = identity
+        values[:, self.marks] = identity, switch
         return cells._replace(values=values)
 
     def _is_over(self, notes: Situation) -> bool:
