@@ -22,6 +22,7 @@ nav:
           - docs/divide.md
           - docs/merge.md
           - docs/sculpt.md
+          - docs/course.md
           - docs/fragile.md
           - docs/chimera.md
           - docs/locomotion.md

@@ -31,6 +31,7 @@ SCRIPTED = {
     "GoalNCA-Merge-v0": policies.Sweep,
     "GoalNCA-Sculpt-v0": policies.MatchPose,
     "GoalNCA-Chimera-v0": policies.MatchPatches,
+    "GoalNCA-Course-v0": policies.RunCourse,
 }
 
 

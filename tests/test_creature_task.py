@@ -45,6 +45,18 @@ def test_the_command_trains_own_pictures_with_a_goal_channel_for_each(dart, tmp_
     assert model.command(turn=1, form="web").tolist() == [0, 0, 1, 0, 0, 0, 0, 1]
 
 
+def test_own_pictures_start_from_the_shipped_creature_unless_the_network_is_another(dart, tmp_path):
+    arguments = ["train", "creature", "--target", dart, "--updates", "1", "--score-runs", "0"]
+    assert main([*arguments, "--out", str(tmp_path / "run")]) == 0
+    model = load_model(tmp_path / "run" / "model.safetensors")
+    creature = load_model("creature")
+    assert list(model.targets) == ["dart"]
+    assert model.command(turn=1).tolist() == creature.command(turn=1).tolist()
+    np.testing.assert_allclose(model.weights["layers.0.weight"], creature.weights["layers.0.weight"], atol=1e-3)
+    assert load_recipe("creature").init is None
+    assert load_recipe("creature", targets=[dart], architecture={"hidden": [32]}).init is None
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -65,7 +77,7 @@ def test_the_gradient_of_a_bodys_loss_is_its_slope():
     state = rng.normal(0.3, 1.5, (20, 6, 6))
     state[3] = rng.uniform(1.1, 2, (6, 6))  # where a cell's say in the body's pose does not depend on its alpha
     cells = Cells.from_grid(state, np.ones((6, 6), int))
-    weights = Weights(guide=0.1, rest=0.02, overflow=0.3, pull=5.0, turn_pull=0.3)
+    weights = Weights(guide=0.1, rest=0.02, overflow=0.3, switches=0.7, pull=5.0, turn_pull=0.3)
     form = Form(rng.random((8, 8, 4), np.float32))
     term = BodyAt(form, Pose(3.2, 2.6, 40), 0.5, np.array([1.7]), 0.5, weights, Pose(3.5, 2, 45), whole=True)
     gradient = term(cells).gradient

@@ -201,7 +201,7 @@ def test_mistakes_are_named(env_id):
         gym.make(env_id, size=4097)
     with pytest.raises(InputError, match="damage_radius has no effect"):
         gym.make(env_id, damage_radius=3)
-    if env_id != "GoalNCA-Squeeze-v0":  # which always has gaps
+    if env_id not in ("GoalNCA-Squeeze-v0", "GoalNCA-Course-v0"):  # which always have gaps
         with pytest.raises(InputError, match=r"unknown option 'gap'|gap has no effect"):
             gym.make(env_id, gap=10)
     with pytest.raises(InputError, match="unknown reset option"):

@@ -27,7 +27,10 @@ OBSERVED_STEPS = (0, WOUND_STEP + 1, -1)
 TOLERANCE = 0.1
 MEAN_TOLERANCE = 0.001
 WIDER_MEAN_TOLERANCES = {"GoalNCA-Morph-v0": 0.006}
-OPTIONS = {("GoalNCA-Squeeze-v0", "success"): {"gap": 24}}  # regrowing from a strip is chaotic too
+OPTIONS = {  # regrowing from a strip is chaotic too
+    ("GoalNCA-Squeeze-v0", "success"): {"gap": 24},
+    ("GoalNCA-Course-v0", "success"): {"gap": 30},
+}
 # Rewards that may be further off: progress leaps when bodies part or join, and rounding can move that by a step.
 LEAPS = {"GoalNCA-Divide-v0": 6, "GoalNCA-Merge-v0": 6}
 

@@ -22,7 +22,7 @@ from nca_gym import evaluate_policy, policies
 from nca_gym.cli import FLAGS
 from nca_gym.formats import settings
 from nca_gym.formats.files import write_atomically
-from nca_gym.policies import squeezing
+from nca_gym.policies import coursing, squeezing
 from nca_gym.scoreboard import AGENTS, PointMasses, Row, Run, Trainer, score_agent, score_recipe, table
 from nca_gym.scoreboard.agents import fitted, untrained
 from nca_gym.scoreboard.rigid_lizards import RigidDivide, RigidMerge
@@ -79,6 +79,11 @@ ENTRIES = {
             "rigid": untrained(partial(policies.MatchPose, rigid=True)),
         },
     ),
+    "GoalNCA-Course-v0": Entry(
+        (*SIMPLE, "rigid", "expert"),
+        ("course-ppo", "course-imitation"),
+        {"rigid": untrained(partial(policies.RunCourse, dives=coursing.LEAST_CONTACT))},
+    ),
     "GoalNCA-Chimera-v0": Entry((*NAIVE, "linear-fitted", "late-start", "expert"), ("chimera-ppo",), search_steps=6000),
     "GoalNCA-Fragile-v0": Entry((*NAIVE, "linear-fitted", "expert"), ("fragile-ppo",)),
     "GoalNCA-Locomotion-v0": Entry(
@@ -90,7 +95,7 @@ ENTRIES = {
     "GoalNCA-Crowd-v0": Entry(("straight", *WALKING), ("crowd-sac",), STRAIGHT, search_steps=15_000),
     "GoalNCA-Detour-v1": Entry(("straight", *WALKING), ("detour-ppo",), STRAIGHT, search_steps=20_000),
 }
-OVERVIEW = [f"GoalNCA-{task}-v0" for task in ("Squeeze", "Divide", "Merge", "Sculpt", "Fragile", "Chimera")]
+OVERVIEW = [f"GoalNCA-{task}-v0" for task in ("Squeeze", "Divide", "Merge", "Sculpt", "Course", "Fragile", "Chimera")]
 KINDS = {  # the overview's columns, and how their rows' names begin
     "Expert": ("expert",),
     "Naive": NAIVE,

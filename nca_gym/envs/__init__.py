@@ -3,6 +3,7 @@
 from nca_gym.envs.base import NCAEnv, Verdict
 from nca_gym.envs.canvas import Canvas
 from nca_gym.envs.chimera import ChimeraEnv
+from nca_gym.envs.course import CourseEnv
 from nca_gym.envs.detour import DetourEnv
 from nca_gym.envs.divide import DivideEnv
 from nca_gym.envs.fields import FieldEnv, Projector
@@ -37,11 +38,13 @@ register("GoalNCA-Divide-v0", DivideEnv)
 register("GoalNCA-Merge-v0", MergeEnv)
 register("GoalNCA-Sculpt-v0", SculptEnv)
 register("GoalNCA-Chimera-v0", ChimeraEnv)
+register("GoalNCA-Course-v0", CourseEnv)
 
 __all__ = [
     "ENV_IDS",
     "Canvas",
     "ChimeraEnv",
+    "CourseEnv",
     "DetourEnv",
     "DivideEnv",
     "FieldEnv",

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image, ImageDraw
 
-from nca_gym.channels import RGBA
+from nca_gym.channels import ALPHA, RGBA
 from nca_gym.engine import World
+from nca_gym.measure.shape import Picture
 from nca_gym.viz.frames import blocks_of, enlarge, to_rgb
 
 FRAME_SIDE = 576  # frames are enlarged to about this many pixels
@@ -42,6 +43,14 @@ class Canvas:
         """Unlike the rest, it lies on top of the cells, so that a body does not hide its destination."""
         self._rings.append(((np.asarray(centre) + 0.5) * self.scale, radius * self.scale, colour))
 
+    def picture(self, picture: Picture, opacity: float) -> None:
+        """RGBA, at its place on the grid."""
+        rows, columns = np.nonzero(picture.image[..., ALPHA] > 0)
+        x = columns + picture.left
+        y = rows + picture.top
+        is_inside = (x >= 0) & (x < self.world.width) & (y >= 0) & (y < self.world.height)
+        self._paint(x[is_inside], y[is_inside], opacity * picture.image[rows, columns][is_inside])
+
     def inset(self, rgba: np.ndarray) -> None:
         """A small framed picture in the top left corner."""
         picture = enlarge(to_rgb(rgba), max(self.scale // 4, 1))
@@ -52,17 +61,20 @@ class Canvas:
 
     def frame(self) -> np.ndarray:
         """Finish the picture in place, and return it as (height, width, 3) uint8."""
-        blocks = blocks_of(self.pixels, self.scale)
         walls = self.world.walls
         if walls is not None:
-            blocks[_marked(walls)] = WALL_LEVEL
+            blocks_of(self.pixels, self.scale)[_marked(walls)] = WALL_LEVEL
         cells = self.world.cells
-        background = blocks[cells.y, cells.x] / 255
-        blocks[cells.y, cells.x] = to_rgb(cells.values[:, None, None, RGBA], background)
+        self._paint(cells.x, cells.y, cells.values[:, RGBA])
         for middle, radius, colour in self._rings:
             with self._stencil(middle[None], radius, colour) as (pen, origin):
                 pen.circle((middle - origin).tolist(), radius, outline=1, width=self.scale)
         return self.pixels
+
+    def _paint(self, x: np.ndarray, y: np.ndarray, rgba: np.ndarray) -> None:
+        """Lay (n, 4) premultiplied colours over these cells."""
+        blocks = blocks_of(self.pixels, self.scale)
+        blocks[y, x] = to_rgb(rgba[:, None, None], blocks[y, x] / 255)
 
     @contextmanager
     def _stencil(

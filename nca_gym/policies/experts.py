@@ -6,6 +6,7 @@ from typing import Any
 from nca_gym import envs
 from nca_gym.errors import InputError
 from nca_gym.policies.base import Policy
+from nca_gym.policies.coursing import RunCourse
 from nca_gym.policies.dividing import PullApart
 from nca_gym.policies.dodging import AvoidCollisions, GoRound
 from nca_gym.policies.merging import BestSweep, Sweep
@@ -26,6 +27,7 @@ EXPERTS: dict[type[envs.NCAEnv], Callable[[Any], Policy]] = {
     envs.MergeEnv: BestSweep,
     envs.SculptEnv: MatchPose,
     envs.ChimeraEnv: MatchPatches,
+    envs.CourseEnv: RunCourse,
 }
 
 

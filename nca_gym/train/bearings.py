@@ -54,6 +54,7 @@ class Weights(NamedTuple):
     guide: float
     rest: float
     overflow: float
+    switches: float
     pull: float
     """Per squared cell that the believed position is off."""
     turn_pull: float
@@ -137,7 +138,7 @@ def _grade(
 
     `gradient` is filled with that of `scale` times the two errors.
     """
-    wrong = covered = guided = rest = overflow = 0.0
+    wrong = covered = guided = switched = rest = overflow = 0.0
     slope = scale * weights.guide
     switch = WAVES + 4 * len(waves)
     for i in range(len(places)):
@@ -150,7 +151,6 @@ def _grade(
 
         guided += _hold_pair(values, gradient, i, PLACE, place * (1 / radius), slope)
         guided += _hold(values, gradient, i, IDENTITY, identity, slope)
-        guided += _hold(values, gradient, i, switch, switch_for(identity), slope)
         guided += _hold_pair(values, gradient, i, HEADING, heading, slope)
         guided += _hold_pair(values, gradient, i, OFFSET, offset * (1 / radius), slope)
         for wave in range(len(waves)):
@@ -160,13 +160,15 @@ def _grade(
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave, sines, slope)
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave + 2, cosines, slope)
 
+        switched += _hold(values, gradient, i, switch, switch_for(identity), scale * weights.switches)
         for channel in range(switch + 1, values.shape[1]):
             rest += _hold(values, gradient, i, channel, 0.0, scale * weights.rest)
             if abs(values[i, channel]) > LIMIT:
                 excess = values[i, channel] - math.copysign(LIMIT, values[i, channel])
                 overflow += excess * excess
                 gradient[i, channel] += 2 * scale * weights.overflow * excess
-    return wrong, covered, weights.guide * guided + weights.rest * rest + weights.overflow * overflow
+    hidden = weights.guide * guided + weights.switches * switched + weights.rest * rest + weights.overflow * overflow
+    return wrong, covered, hidden
 
 
 @inlined

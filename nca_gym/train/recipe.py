@@ -179,7 +179,7 @@ def load_recipe(source: FileName, **overrides: Any) -> Recipe:
     own = defaults.pop(OWN, {})
     if "targets" in given:
         defaults = _for_other_targets(defaults, given["targets"])
-        if "architecture" not in given:
+        if not given.get("architecture"):
             defaults = _merged(defaults, own)
     if isinstance(given.get("init"), str):
         task = given.get("task", defaults.get("task"))

@@ -34,7 +34,7 @@ OVERGROWN = 4.0  # the shape error at which a body leaves the pool however latel
 LOST = 1.0  # and once it has had time to grow
 SOUND = 0.25  # the shape error below which a body may be disturbed
 FUSED = 0.1  # target sizes between two bodies at which a meeting has failed
-INFANT_STEPS = (1, 2, 4)  # at which a seed's identity is checked
+INFANCY = {1: 0.2, 2: 0.05, 4: 0.0125}  # a seed's first steps, and the weight of each cell's switch there
 MOST_DEBT = np.array([1.0, 1.0, 3.0])  # cells and degrees
 
 
@@ -49,7 +49,9 @@ class CreatureSettings:
     fresh: Share
     """The chance, for each move, that a body makes way for a seed."""
     vigour: Amount
-    """Weight of a seed's first step, which should leave it and its neighbours opaque and with its identity."""
+    """Weight of a seed's first step, which should leave it and its neighbours opaque."""
+    switches: Amount
+    """Weight of a channel whose sign holds the identity. Cells pass on a sign far more exactly than a value."""
     new_habit: Share
     """The chance, for each move, of drawing anew how often the command changes. It falls as a habit lasts."""
     corners: Share
@@ -120,10 +122,12 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         largest = max(np.count_nonzero(target[..., ALPHA]) for target in targets.values())
         self.most_cells = 2 * largest + 4 * recipe.size  # a faint flood has little shape error, and is slow to step
         self.named = np.eye(self.architecture.goal_channels - STEERING)  # the form values of each named form
-        self.marks = [IDENTITY, self.layout["switches"].start]  # the channels that hold the identity
         self.periods = np.array(self.waves, float)
         loss = recipe.loss
-        self.weights = Weights(loss.guide, loss.rest, loss.overflow, self.settings.pull, self.settings.turn_pull)
+        settings = self.settings
+        self.weights = Weights(
+            loss.guide, loss.rest, loss.overflow, settings.switches, settings.pull, settings.turn_pull
+        )
 
     def plan_layout(self, recipe: Recipe) -> Layout:
         return creature_layout(recipe.architecture.channels, len(recipe.loss.waves), recipe.quiet_count)
@@ -182,11 +186,10 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
 
     def _infancy(self, identity: float) -> list[Check]:
         """Checks on a seed's first steps. One that dies has no gradient, and a lost identity cannot be found again."""
-        vigour = self.settings.vigour
-        checks = [Check(1, self.centred(np.ones((3, 3, 1), np.float32)), vigour, [ALPHA])]
-        wanted = np.array([identity, switch_for(identity)], np.float32)
-        for step in INFANT_STEPS:
-            checks.append(Check(step, terms=[Hold(self.marks, wanted, vigour / step**2)]))
+        checks = [Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, [ALPHA])]
+        for step, weight in INFANCY.items():
+            term = Hold(self.layout["switches"], switch_for(identity), weight * self.settings.switches)
+            checks.append(Check(step, terms=[term]))
         return checks
 
     def _unsettled(self, notes: Situation, cells: Cells, moves: int, rng: np.random.Generator) -> Cells:
@@ -303,7 +306,8 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         if switch * cells.values[:, self.layout["switches"]].mean() > 0:
             return cells
         values = cells.values.copy()
-        values[:, self.marks] = identity, switch
+        values[:, IDENTITY] = identity
+        values[:, self.layout["switches"]] = switch
         return cells._replace(values=values)
 
     def _is_over(self, notes: Situation) -> bool:
