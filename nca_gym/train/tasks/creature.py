@@ -34,6 +34,8 @@ OVERGROWN = 4.0  # the shape error at which a body leaves the pool however latel
 LOST = 1.0  # and once it has had time to grow
 SOUND = 0.25  # the shape error below which a body may be disturbed
 FUSED = 0.1  # target sizes between two bodies at which a meeting has failed
+NUDGED = 0.02  # the share of lessons that start with a weakened or strengthened switch, so that it learns to come back
+NUDGES = (0.3, 1.4)  # the least and largest factor
 INFANCY = {1: 0.2, 2: 0.05, 4: 0.0125}  # a seed's first steps, and the weight of each cell's switch there
 MOST_DEBT = np.array([1.0, 1.0, 3.0])  # cells and degrees
 
@@ -193,13 +195,17 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         return checks
 
     def _unsettled(self, notes: Situation, cells: Cells, moves: int, rng: np.random.Generator) -> Cells:
-        """The cells, now and then cut or with a neighbour. The notes change in place."""
+        """The cells, now and then nudged, cut or with a neighbour. The notes change in place."""
         body = notes.bodies[0]
         if notes.closest and abs(notes.apart) < notes.closest:
             notes.closest = 0.0
             self._send(notes, -notes.apart, rng)
         if notes.hindered:
             return cells
+        if rng.random() < NUDGED:
+            values = cells.values.copy()
+            values[:, self.layout["switches"]] *= anywhere_in(NUDGES, rng)
+            cells = cells._replace(values=values)
         settings = self.settings
         if spell_ends(moves * settings.new_habit, body.habit_age, rng):
             self._new_habit(body, rng)
