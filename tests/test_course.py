@@ -34,7 +34,7 @@ def at_a_gate():
     return env, env.episode.next_door
 
 
-@pytest.mark.parametrize("gap", [4, 7])
+@pytest.mark.parametrize("gap", [3, 8])
 def test_two_gaps_of_the_given_width_and_a_closed_gate_join_the_rooms(gap):
     env = gym.make(COURSE, gap=gap, start="seed")
     corridors = set()
@@ -44,7 +44,7 @@ def test_two_gaps_of_the_given_width_and_a_closed_gate_join_the_rooms(gap):
         spaces, _ = ndimage.label(~env.world.walls)
         first, second, third, last = (spaces[y, x] for x, y in rooms.astype(int))
         assert first == second != third == last
-        assert (spaces == first).sum() == (spaces == last).sum() == 2 * env.room_side**2 + 12 * gap
+        assert (spaces == first).sum() == (spaces == last).sum() == 2 * env.room_side**2 + 6 * gap
         assert [doors[number].way @ doors[number + 1].way for number in range(3)] == [0, 0, 1]
         assert doors[1].form != doors[3].form
         corridors.add(str(rooms))
@@ -56,7 +56,7 @@ def test_a_gate_opens_for_its_form_and_is_no_wall_after_that(at_a_gate):
     closed = env.world.walls.sum()
     put_body(env, 1, gate.form, gate.heading)
     assert doors_passed(env) == 2
-    assert closed - env.world.walls.sum() == 12 * env.room_side
+    assert closed - env.world.walls.sum() == 6 * env.room_side
 
 
 @pytest.mark.parametrize("fault", ["form", "heading", "room", "wound", "debris"])
@@ -108,10 +108,10 @@ def test_images_show_the_form_that_a_gate_asks_for(at_a_gate):
     assert len(marked) == len(env.model.targets)
 
 
-def test_the_expert_steers_a_batch():
+def test_the_script_steers_a_batch():
     envs = gym.make_vec(COURSE, 4, threads=1, start="seed")
     observations, _ = envs.reset(seed=0)
-    expert = policies.expert(envs)
+    expert = policies.RunCourse(envs)
     assert np.allclose(expert.act(observations), [expert.act(observation) for observation in observations])
 
 

@@ -20,7 +20,7 @@ SEED = 3
 OTHER_SEEDS = {"GoalNCA-Merge-v0": 6, "GoalNCA-Sculpt-v0": 0}  # their scripts fail some episodes
 WOUND_STEP = 8
 MISHAP_STEP = 40  # or the last, if that comes sooner
-OTHER_MISHAP_STEPS = {"GoalNCA-Divide-v0": 20}  # before it can succeed
+OTHER_MISHAP_STEPS = {"GoalNCA-Divide-v0": 20, "GoalNCA-Course-v0": 20}  # before it can succeed, or is in a gap
 OBSERVED_STEPS = (0, WOUND_STEP + 1, -1)
 # Changing the last bit of the weights moves single numbers by up to 0.04.
 # It moves the mean reward by up to 0.0003, or 0.002 in Morph.

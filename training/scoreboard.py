@@ -80,9 +80,13 @@ ENTRIES = {
         },
     ),
     "GoalNCA-Course-v0": Entry(
-        (*SIMPLE, "rigid", "expert"),
+        (*SIMPLE, "rigid", "script", "expert"),
         ("course-ppo", "course-imitation"),
-        {"rigid": untrained(partial(policies.RunCourse, dives=coursing.LEAST_CONTACT))},
+        {
+            "rigid": untrained(partial(policies.RunCourse, dives=coursing.LEAST_CONTACT)),
+            "script": untrained(policies.RunCourse),
+        },
+        search_steps=15_000,
     ),
     "GoalNCA-Chimera-v0": Entry((*NAIVE, "linear-fitted", "late-start", "expert"), ("chimera-ppo",), search_steps=6000),
     "GoalNCA-Fragile-v0": Entry((*NAIVE, "linear-fitted", "expert"), ("fragile-ppo",)),

@@ -28,7 +28,7 @@ DOORS = 4  # a gap and a gate, twice
 WAYS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])  # clockwise
 
 # In cells.
-THICKNESS = 12  # of the walls
+THICKNESS = 6  # of the walls
 SLACK = 2  # between the walls and the longest form, in the middle of a room
 OFFSET_UNIT = 16.0
 NEAR = 6.0
@@ -89,7 +89,7 @@ class CourseEnv(WalkerEnv):
     gate, a gap and a gate, and count only in that order. Each episode draws its corners, the places of the gaps, the
     two forms and the first heading anew. The body starts in the model's first form.
 
-    A gap is a tunnel, 12 cells long and much narrower than any form. Cells that touch a wall die, so the body has to
+    A gap is a tunnel, 6 cells long and much narrower than any form. Cells that touch a wall die, so the body has to
     live on as a strip and regrow behind it. The gap is passed when the body's position is as far behind the wall as the
     longest form reaches: 19 cells.
 
@@ -126,14 +126,14 @@ class CourseEnv(WalkerEnv):
     Ending:
         Success: the second gate is passed.
         Failure: the body is dead, or has three times the mass of the form that it is most like.
-        The time limit is 288 steps by default.
+        The time limit is 263 steps by default.
 
     Info:
         `position`, `heading` in degrees, `form`, `shape_error`, `passed` (0 to 4) and `is_success`.
 
     Args:
         model: any that turns.
-        size: side of the grid. By default 174, which is just large enough.
+        size: side of the grid. By default 150, which is just large enough.
         gap: width of each gap, in cells.
         shared: the other options of `NCAEnv`.
     """
@@ -142,7 +142,7 @@ class CourseEnv(WalkerEnv):
     episode: Passage
 
     def __init__(
-        self, model: FileName | Model = "creature", *, size: int | None = None, gap: int = 4, **shared: Any
+        self, model: FileName | Model = "creature", *, size: int | None = None, gap: int = 3, **shared: Any
     ) -> None:
         model = self.suitable_model(model)
         self.clearance = reach_of(model) + THICKNESS / 2  # from the middle of a wall, for a body in any form

@@ -1,7 +1,7 @@
 """Scripted and trained policies. `policies.sb3` needs the `train` extra and is imported on its own."""
 
 from nca_gym.policies.base import Constant, Policy, Random
-from nca_gym.policies.coursing import RunCourse
+from nca_gym.policies.coursing import RehearseCourse, RunCourse
 from nca_gym.policies.dividing import PullApart
 from nca_gym.policies.dodging import AvoidCollisions, GoRound
 from nca_gym.policies.evaluation import EpisodeResult, Evaluation, evaluate_policy, record_episode
@@ -37,6 +37,7 @@ __all__ = [
     "PullApart",
     "PushThrough",
     "Random",
+    "RehearseCourse",
     "RunCourse",
     "SamplingPlanner",
     "Schedule",

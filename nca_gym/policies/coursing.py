@@ -1,13 +1,15 @@
-"""The scripted controller for Course."""
+"""A script for Course, and a planner that rehearses it."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nca_gym.envs import CourseEnv
+from nca_gym.envs import CourseEnv, NCAEnv
 from nca_gym.model import DIRECTIONS
 from nca_gym.policies.base import Policy, core_of
+from nca_gym.policies.planning import Planner
 from nca_gym.policies.turning import walk_facing
 from nca_gym.policies.walking import braking_distance
 
@@ -21,22 +23,26 @@ LINED_UP = np.cos(np.radians(4))
 LANE_GAIN = 0.3  # speed sideways on the way to a gap, for each cell off the lane
 BLIND = 0.15  # the shape error from which on a body's measured pose is too rough to steer by
 
+LANE_CHANGE = 1.0  # cells: the deviation by which a planner moves a lane after a failed rehearsal
+
 
 class Dive(NamedTuple):
-    """A straight run at a gap, head first."""
+    """A straight run at a gap, head first and at full speed."""
 
-    form: str
+    form: str  # a model without it dives in its first form
     lane: float = 0.0  # cells to the right of the gap's middle
-    speed: float = 1.0
 
 
-WAYS = ("up", "down", "left", "right")
+# For the `creature` model and gaps of 3. They were found by trying forms and lanes.
+FOR_TISSUE = {
+    "up": Dive("lizard", 1.2),
+    "down": Dive("butterfly", 1),
+    "left": Dive("butterfly", 0.5),
+    "right": Dive("lizard"),
+}
 
-# For the `creature` model and gaps of 4. They were found by trying forms, lanes and speeds.
-FOR_TISSUE = dict.fromkeys(WAYS, Dive("fish"))
-
-# What would be best for a rigid body: the form of which least meets the wall, through the middle at full speed.
-LEAST_CONTACT = dict.fromkeys(WAYS, Dive("ladybug"))
+# What would be best for a rigid body: the form of which least meets the wall, through the middle.
+LEAST_CONTACT = dict.fromkeys(FOR_TISSUE, Dive("ladybug"))
 
 
 class RunCourse(Policy):
@@ -51,9 +57,9 @@ class RunCourse(Policy):
         model = self.env.model
         self._goals = np.array([model.embed(name) for name in model.targets])
         self._ways = np.array([DIRECTIONS[name] for name in dives])
-        self._diving_goals = np.array([model.embed(dive.form) for dive in dives.values()])
+        forms = [dive.form if dive.form in model.targets else model.resting_goal for dive in dives.values()]
+        self._diving_goals = np.array([model.embed(form) for form in forms])
         self._lanes = np.array([[dive.lane] for dive in dives.values()])
-        self._speeds = np.array([[dive.speed] for dive in dives.values()])
 
     def act(self, observation: Any) -> np.ndarray:
         seen = self.env.read(observation)
@@ -75,11 +81,56 @@ class RunCourse(Policy):
         is_diving = is_gap & (is_lined_up | is_committed)
         is_blind = is_gap & is_committed & (seen["shape_error"][..., None] > BLIND)
 
-        diving = self._speeds[dive] * way + LANE_GAIN * to_lane
-        velocity = np.where(is_diving, diving, to_place / braking_distance(self.env))
-        velocity = np.where(is_blind, self._speeds[dive] * heading, velocity)
+        velocity = np.where(is_diving, way + LANE_GAIN * to_lane, to_place / braking_distance(self.env))
+        velocity = np.where(is_blind, heading, velocity)
         facing = TURN_IN * way + np.where(is_diving, 0, to_place)
         return walk_facing(velocity, np.where(is_blind, heading, facing), heading, form, self.env.moves)
+
+
+class RehearseCourse(Planner):
+    """Plays `RunCourse` on copies of the env, as far as the next gate, in other lanes each time until it gets there.
+
+    Args:
+        rollouts: tries for each gate, at most. If none succeeds, it follows the last.
+    """
+
+    def __init__(self, env: Any, rollouts: int = 8) -> None:
+        super().__init__(env, horizon=10_000, rollouts=rollouts, replan_every=None)
+
+    def improved(self, env: NCAEnv, actions: np.ndarray) -> np.ndarray:
+        rng = np.random.default_rng(0)
+        twin = copy.deepcopy(env)
+        twin.render_mode = None
+        twin.obs = "vector"
+        plan: list[np.ndarray] = []
+        is_over = False
+        while not is_over:
+            start = copy.deepcopy(twin)
+            dives = FOR_TISSUE
+            for _ in range(self.rollouts):
+                twin.restore(start)
+                leg, has_passed, is_over = _play_to_a_gate(twin, dives)
+                self.simulated_steps += len(leg)
+                if has_passed:
+                    break
+                dives = {way: Dive(form, rng.normal(lane, LANE_CHANGE)) for way, (form, lane) in FOR_TISSUE.items()}
+            plan += leg
+        return np.array(plan)
+
+
+def _play_to_a_gate(env: NCAEnv, dives: Mapping[str, Dive]) -> tuple[list[np.ndarray], bool, bool]:
+    """Step the env by the script. Returns the actions, whether a gate was passed, and whether the episode is over."""
+    script = RunCourse(env, dives)
+    observation = env.observe()
+    actions = []
+    while True:
+        before = env.episode.passed
+        is_at_a_gate = env.episode.next_door.form is not None
+        actions.append(script.predict(observation)[0])
+        observation, _, terminated, truncated, info = env.step(actions[-1])
+        has_passed = is_at_a_gate and info["passed"] > before
+        if has_passed or terminated or truncated:
+            return actions, has_passed, terminated or truncated
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

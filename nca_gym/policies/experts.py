@@ -6,7 +6,7 @@ from typing import Any
 from nca_gym import envs
 from nca_gym.errors import InputError
 from nca_gym.policies.base import Policy
-from nca_gym.policies.coursing import RunCourse
+from nca_gym.policies.coursing import RehearseCourse, RunCourse
 from nca_gym.policies.dividing import PullApart
 from nca_gym.policies.dodging import AvoidCollisions, GoRound
 from nca_gym.policies.merging import BestSweep, Sweep
@@ -27,19 +27,25 @@ EXPERTS: dict[type[envs.NCAEnv], Callable[[Any], Policy]] = {
     envs.MergeEnv: BestSweep,
     envs.SculptEnv: MatchPose,
     envs.ChimeraEnv: MatchPatches,
-    envs.CourseEnv: RunCourse,
+    envs.CourseEnv: RehearseCourse,
 }
+REHEARSED: dict[object, Callable[[Any], Policy]] = {BestSweep: Sweep, RehearseCourse: RunCourse}  # by each planner
 
 
 def expert(env: Any) -> Policy:
     """The best script or planner for an env of any shipped id, or for a batch. Its `access` says what it relies on."""
-    task = type(envs.core_envs(env)[0])
-    for kind in task.__mro__:
-        if kind in EXPERTS:
-            return EXPERTS[kind](env)
-    raise InputError(f"there is no expert for a {task.__name__}; policies.SamplingPlanner can try any env")
+    return _expert_for(env)(env)
 
 
 def script(env: Any) -> Policy:
     """The best policy that needs only observations, for others to imitate. It is the expert, unless that plans."""
-    return Sweep(env) if isinstance(envs.core_envs(env)[0], envs.MergeEnv) else expert(env)
+    make_expert = _expert_for(env)
+    return REHEARSED.get(make_expert, make_expert)(env)
+
+
+def _expert_for(env: Any) -> Callable[[Any], Policy]:
+    task = type(envs.core_envs(env)[0])
+    for kind in task.__mro__:
+        if kind in EXPERTS:
+            return EXPERTS[kind]
+    raise InputError(f"there is no expert for a {task.__name__}; policies.SamplingPlanner can try any env")
