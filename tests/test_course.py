@@ -1,5 +1,7 @@
 """Course's rooms, what opens a gate, and what its reward pays for."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from scipy import ndimage
 import nca_gym
 from nca_gym import InputError, policies
 from nca_gym.measure.tracking import SEARCH_EVERY
+from nca_gym.policies.coursing import LEAST_CONTACT
 from nca_gym.scoreboard import PointMasses
 
 COURSE = "GoalNCA-Course-v0"
@@ -97,6 +100,14 @@ def test_the_expert_finishes_and_earns_more_than_three_doors_can():
     evaluation = nca_gym.evaluate_policy(policies.expert(env), env, 1, seed=0)
     assert evaluation.success_rate == 1
     assert evaluation.mean_return > 80
+
+
+def test_the_dive_that_suits_a_rigid_body_kills_a_living_one():
+    rigid = partial(policies.RunCourse, dives=LEAST_CONTACT)
+    env = gym.make(COURSE)
+    assert nca_gym.evaluate_policy(rigid(env), env, 2, seed=0).success_rate == 0
+    stand_in = PointMasses(gym.make(COURSE))
+    assert nca_gym.evaluate_policy(rigid(stand_in), stand_in, 1, seed=0).success_rate == 1
 
 
 def test_images_show_the_form_that_a_gate_asks_for(at_a_gate):

@@ -10,7 +10,6 @@ from conftest import ROOT
 import nca_gym
 from nca_gym import InputError, World
 from nca_gym.measure.pose import forms_of, turn_between
-from nca_gym.measure.shape import INTACT
 from nca_gym.scenes import Cue, Performance, Scene, Seed, load_scene, record
 from nca_gym.scorecards import creature as scorecard
 from nca_gym.scorecards.encounters import fails_gap, fails_meeting
@@ -70,16 +69,27 @@ def test_a_saved_creature_keeps_its_controls_and_its_heading(tmp_path):
 def test_each_form_grows_at_its_heading_walks_an_arc_and_becomes_the_next(form, heading):
     world = grown(form, heading)
     start = fit(world, form)
-    assert start.shape_error < INTACT
-    assert abs(turn_between(heading, start.heading)) < 10
+    assert start.shape_error < 0.03
+    assert abs(turn_between(heading, start.heading)) < 5
 
     following = FORMS[FORMS.index(form) - 1]
     world.step(MODEL.command(forward=1, turn=1, form=following), 144)
     end = fit(world, following)
     quarter_circle = 36 / np.pi * (1 + 1j) * np.exp(1j * np.radians(start.heading))
-    assert end.shape_error < INTACT
+    assert end.shape_error < 0.03
     assert turn_between(start.heading, end.heading) == pytest.approx(90, abs=8)
     assert abs(end.pose.position - start.pose.position - quarter_circle) < 2
+
+
+@pytest.mark.parametrize("identity", [0.5, 1])
+def test_a_body_keeps_its_seeds_identity_through_a_cut_and_a_change_of_form(identity):
+    world = World(MODEL, 64, 64)
+    world.plant(32, 32, identity, heading=70)
+    world.step("fish", 96)
+    world = world.continued(world.cells.where(world.cells.in_circle(32, 32, 5)))
+    world.step(MODEL.command(turn=1, form="ladybug"), 400)
+    held = world.cells.mature().values[:, MODEL.layout["identity"]]
+    assert np.abs(held - identity).mean() < 0.1
 
 
 def test_sideways_is_to_the_bodys_right():

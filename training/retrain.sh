@@ -17,8 +17,10 @@ for name in locomotion-paper morphing-paper; do
     nca-gym train $name
     nca-gym train $name-fine --init runs/$name/model.safetensors; ship $name-fine $name
 done
-nca-gym train creature --updates 28400 --set optimiser.decay=0 lessons.fresh=0.008
-nca-gym train creature-fine --init runs/creature/model.safetensors; ship creature-fine creature
+nca-gym train creature --updates 28400 --set optimiser.decay=0 lessons.fresh=0.008 lessons.switches=0
+nca-gym train creature-fine --init runs/creature/model.safetensors --set lessons.switches=0
+nca-gym train creature-polish --init runs/creature-fine/model.safetensors
+nca-gym train creature-last --init runs/creature-polish/model.safetensors; ship creature-last creature
 nca-gym train identity-a-literal; ship identity-a-literal identity-a
 nca-gym train identity-b-literal; ship identity-b-literal identity-b
 nca-gym train identity-c-literal --seed 1; ship identity-c-literal
