@@ -1,4 +1,4 @@
-"""A network that learns Squeeze, Divide, Merge or Course by imitating a script (DAgger: Ross, Gordon and Bagnell, 2011).
+"""A network that learns a task by imitating a script (DAgger: Ross, Gordon and Bagnell, 2011).
 
 nca-gym score training/imitation.py --env GoalNCA-Divide-v0
 """

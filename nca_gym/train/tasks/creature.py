@@ -307,7 +307,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         return wrong + missing < (LOST if body.calm < SLOW_HEALING * self.growth_steps else self.settings.hopeless)
 
     def _reminded(self, cells: Cells, identity: float) -> Cells:
-        """The cells with their identity put back, if they have slipped into the other, from which nothing tells them."""
+        """The cells with their identity put back if they hold the other, since nothing else could tell them."""
         switch = switch_for(identity)
         if switch * cells.values[:, self.layout["switches"]].mean() > 0:
             return cells
