@@ -58,7 +58,7 @@ FILMS = {
     "divide": Film("GoalNCA-Divide-v0", every=1, fps=12),
     "merge": Film("GoalNCA-Merge-v0", every=1, fps=12),
     "sculpt": Film("GoalNCA-Sculpt-v0", every=1, episodes=4, fps=10),
-    "course": Film("GoalNCA-Course-v0", fps=15),
+    "course": Film("GoalNCA-Course-v0", every=3, episodes=2, fps=12),
     "chimera": Film("GoalNCA-Chimera-v0", {"size": 56, "steps_per_action": 2}, every=1, episodes=3, fps=15),
     "fragile": Film("GoalNCA-Fragile-v0", {"size": 80, "path": "circle"}, make_policy=Unsteady),
     "locomotion": Film("GoalNCA-Locomotion-v0", {"size": 96, "path": "zigzag"}, every=3),
