@@ -115,7 +115,7 @@ def test_images_show_the_form_that_a_gate_asks_for(at_a_gate):
     marked = set()
     for form in env.model.targets:
         env.episode.doors[1] = gate._replace(form=form)
-        marked.add(len(env.views()[0].marks))
+        marked.add(env.views()[0].marks.tobytes())
     assert len(marked) == len(env.model.targets)
 
 

@@ -112,27 +112,27 @@ def test_it_passes_a_gap_and_survives_a_meeting():
 
 
 @pytest.fixture
-def ladybug(monkeypatch):
-    """The creature with only its smallest form, under a scorecard of few and short trials."""
+def fish(monkeypatch):
+    """The creature with only one form, under a scorecard of few and short trials."""
     for name, value in {"TRIALS_PER_RUN": 2, "LONG_STEPS": 400, "HELD_STEPS": 80, "MUDDLED_STEPS": 200}.items():
         monkeypatch.setattr(scorecard, name, value)
-    return replace(MODEL, targets={"ladybug": MODEL.targets["ladybug"]}, goals={"ladybug": MODEL.goals["ladybug"]})
+    return replace(MODEL, targets={"fish": MODEL.targets["fish"]}, goals={"fish": MODEL.goals["fish"]})
 
 
-def test_the_scorecard_passes_a_good_creature_and_names_its_forms(ladybug):
-    card = nca_gym.evaluate_model(ladybug, runs=1)
+def test_the_scorecard_passes_a_good_creature_and_names_its_forms(fish):
+    card = nca_gym.evaluate_model(fish, runs=1)
     assert not card.poor
     assert card["corner"] < 0.03 and card["speed"] < 0.1 and card["turn"] < 0.1
     assert card["clones"] == card["piece"] == card["halves"] == card["gap"] == 0
-    assert card.as_dict()["forms"]["ladybug"]["corner"] == pytest.approx(card["corner"], rel=1e-3)
-    assert "ladybug" in str(card).splitlines()[0]
+    assert card.as_dict()["forms"]["fish"]["corner"] == pytest.approx(card["corner"], rel=1e-3)
+    assert "fish" in str(card).splitlines()[0]
 
 
-def test_the_scorecard_fails_a_rule_that_only_dies(ladybug):
+def test_the_scorecard_fails_a_rule_that_only_dies(fish):
     weights = {name: np.zeros(shape) for name, shape in MODEL.architecture.weight_shapes.items()}
     weights["layers.1.bias"][0] = 1
     weights["layers.2.weight"][3, 0] = -1
-    card = nca_gym.evaluate_model(replace(ladybug, weights=weights), runs=1)
+    card = nca_gym.evaluate_model(replace(fish, weights=weights), runs=1)
     assert all(score.value >= 1 for score in card.scores if score.key != "clones")
 
 

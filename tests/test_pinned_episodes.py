@@ -25,6 +25,7 @@ OBSERVED_STEPS = (0, WOUND_STEP + 1, -1)
 # Changing the last bit of the weights moves single numbers by up to 0.04.
 # It moves the mean reward by up to 0.0003, or 0.002 in Morph.
 TOLERANCE = 0.1
+HEADING_TOLERANCE = 2.0  # in degrees, which it moves by up to 0.4
 MEAN_TOLERANCE = 0.001
 WIDER_MEAN_TOLERANCES = {"GoalNCA-Morph-v0": 0.006}
 OPTIONS = {  # regrowing from a strip is chaotic too
@@ -100,7 +101,7 @@ def test_an_episode_is_as_pinned(env_id, outcome):
     assert found.pop("facts") == pinned["facts"]
     for key, values in found.items():
         assert len(values) == len(pinned[key]), key
-        is_close = np.isclose(values, pinned[key], rtol=0, atol=TOLERANCE)
+        is_close = np.isclose(values, pinned[key], rtol=0, atol=HEADING_TOLERANCE if key == "heading" else TOLERANCE)
         assert np.count_nonzero(~is_close) <= (LEAPS.get(env_id, 0) if key == "rewards" else 0), key
     tolerance = WIDER_MEAN_TOLERANCES.get(env_id, MEAN_TOLERANCE)
     assert np.mean(found["rewards"]) == pytest.approx(np.mean(pinned["rewards"]), abs=tolerance)
