@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from nca_gym.envs.walls import RAY_LENGTH, RAYS, Walls, cast_rays
 from nca_gym.measure.pose import reach_of
 from nca_gym.measure.shape import Shape, shape_of
 from nca_gym.measure.tracking import Track, Tracker, tracker_for
+from nca_gym.model import Control
 
 BODY_RADIUS = 0.75  # in target sizes: a whole body lies within this of its position
 
@@ -28,7 +29,7 @@ class WalkerEnv(NCAEnv):
     measured by a `PoseTracker`. It also senses its `heading`, and `info` has that and its `form`.
     """
 
-    required_control = "velocity"
+    required_control: ClassVar[Control | None] = "velocity"
     tracker: Tracker
 
     @cached_property
