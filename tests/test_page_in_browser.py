@@ -365,7 +365,7 @@ def test_a_flood_is_reported_and_frames_are_drawn_during_its_steps(play):
         ("scene", "Steer Path Cut Plant Paint Wall Erase", 5, "4 5 6"),
         ("morphing-paper", "Choose Cut Plant Paint Wall Erase", 10, "4 5 6 7 8 9"),
         ("identity-c", "Cut Plant Wall Erase", 0, "16"),
-        ("creature", "Steer Path Cut Plant Paint Wall Erase", 4, "4 5 6 7 8 9 10 11 12 13 14"),
+        ("creature", "Steer Path Cut Plant Paint Wall Erase", 4, "4 5 6 7 8 9 10 11 12 13 14 15"),
     ],
 )
 def test_it_shows_only_the_controls_that_the_model_has(name, tools, goals, taught, play):
