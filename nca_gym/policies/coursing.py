@@ -9,7 +9,7 @@ import numpy as np
 from nca_gym.envs import CourseEnv, NCAEnv
 from nca_gym.model import DIRECTIONS
 from nca_gym.policies.base import Policy, core_of
-from nca_gym.policies.planning import Planner
+from nca_gym.policies.planning import Planner, rehearsal_copy
 from nca_gym.policies.turning import walk_facing
 from nca_gym.policies.walking import braking_distance
 
@@ -99,9 +99,7 @@ class RehearseCourse(Planner):
 
     def improved(self, env: NCAEnv, actions: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(0)
-        twin = copy.deepcopy(env)
-        twin.render_mode = None
-        twin.obs = "vector"
+        twin = rehearsal_copy(env)
         plan: list[np.ndarray] = []
         is_over = False
         while not is_over:

@@ -1,6 +1,5 @@
 """The script for Merge, and the planner that chooses its settings."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from nca_gym.envs import MergeEnv, NCAEnv
 from nca_gym.errors import checked_float
 from nca_gym.policies.dishes import FieldScript, Parts, towards
-from nca_gym.policies.planning import Planner
+from nca_gym.policies.planning import Planner, rehearsal_copy
 
 FIT_TO_WALK = 0.3  # with a larger shape error, a body is left in the dark to heal
 DIAGONAL = 4  # a pull is at full speed in both x and y, unless one is this many times the other
@@ -84,9 +83,7 @@ class BestSweep(Planner):
 
 def _play(env: NCAEnv, settings: dict[str, float]) -> tuple[np.ndarray, dict[str, Any]]:
     """The actions of a `Sweep` on a copy of the env, from now to the end, and the last info."""
-    twin = copy.deepcopy(env)
-    twin.render_mode = None
-    twin.obs = "vector"
+    twin = rehearsal_copy(env)
     script = Sweep(twin, **settings)
     observation = twin.observe()
     actions = []

@@ -29,6 +29,14 @@ class _Plan:
     actions: np.ndarray  # [env step, number]
 
 
+def rehearsal_copy(env: NCAEnv) -> NCAEnv:
+    """A copy of the env that draws nothing, and gives the vector observations that scripts need."""
+    twin = copy.deepcopy(env)
+    twin.render_mode = None
+    twin.obs = "vector"
+    return twin
+
+
 class Planner(Policy):
     """Makes a plan for the next steps, follows it for a while, and then improves what is left of it.
 
