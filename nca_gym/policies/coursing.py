@@ -9,7 +9,7 @@ import numpy as np
 from nca_gym.envs import CourseEnv, NCAEnv
 from nca_gym.model import DIRECTIONS
 from nca_gym.policies.base import Policy, core_of
-from nca_gym.policies.planning import Planner, rehearsal_copy
+from nca_gym.policies.planning import Planner, played, rehearsal_copy
 from nca_gym.policies.turning import walk_facing
 from nca_gym.policies.walking import braking_distance
 
@@ -118,17 +118,15 @@ class RehearseCourse(Planner):
 
 def _play_to_a_gate(env: NCAEnv, dives: Mapping[str, Dive]) -> tuple[list[np.ndarray], bool, bool]:
     """Step the env by the script. Returns the actions, whether a gate was passed, and whether the episode is over."""
-    script = RunCourse(env, dives)
-    observation = env.observe()
+    passage = env.episode
+    gates = [number for number, door in enumerate(passage.doors) if door.form is not None]
+    next_gate = min(number for number in gates if number >= passage.passed)
     actions = []
-    while True:
-        before = env.episode.passed
-        is_at_a_gate = env.episode.next_door.form is not None
-        actions.append(script.predict(observation)[0])
-        observation, _, terminated, truncated, info = env.step(actions[-1])
-        has_passed = is_at_a_gate and info["passed"] > before
-        if has_passed or terminated or truncated:
-            return actions, has_passed, terminated or truncated
+    for action, info, is_over in played(env, RunCourse(env, dives)):
+        actions.append(action)
+        if info["passed"] > next_gate:
+            return actions, True, is_over
+    return actions, False, True
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from nca_gym.envs import MergeEnv, NCAEnv
 from nca_gym.errors import checked_float
 from nca_gym.policies.dishes import FieldScript, Parts, towards
-from nca_gym.policies.planning import Planner, rehearsal_copy
+from nca_gym.policies.planning import Planner, played, rehearsal_copy
 
 FIT_TO_WALK = 0.3  # with a larger shape error, a body is left in the dark to heal
 DIAGONAL = 4  # a pull is at full speed in both x and y, unless one is this many times the other
@@ -84,11 +84,5 @@ class BestSweep(Planner):
 def _play(env: NCAEnv, settings: dict[str, float]) -> tuple[np.ndarray, dict[str, Any]]:
     """The actions of a `Sweep` on a copy of the env, from now to the end, and the last info."""
     twin = rehearsal_copy(env)
-    script = Sweep(twin, **settings)
-    observation = twin.observe()
-    actions = []
-    while True:
-        actions.append(script.predict(observation)[0])
-        observation, _, terminated, truncated, info = twin.step(actions[-1])
-        if terminated or truncated:
-            return np.array(actions), info
+    actions, infos, _ = zip(*played(twin, Sweep(twin, **settings)), strict=True)
+    return np.array(actions), infos[-1]

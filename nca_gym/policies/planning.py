@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,17 @@ def rehearsal_copy(env: NCAEnv) -> NCAEnv:
     twin.render_mode = None
     twin.obs = "vector"
     return twin
+
+
+def played(env: NCAEnv, script: Policy) -> Iterator[tuple[np.ndarray, dict[str, Any], bool]]:
+    """Step the env by a script until the episode ends. Yields each action, its info, and whether it was the last."""
+    observation = env.observe()
+    is_over = False
+    while not is_over:
+        action, _ = script.predict(observation)
+        observation, _, terminated, truncated, info = env.step(action)
+        is_over = terminated or truncated
+        yield action, info, is_over
 
 
 class Planner(Policy):
