@@ -17,6 +17,7 @@ from nca_gym.model import STEERING, Architecture, Model
 SHIPPED = PACKAGE / "recipes"
 BUDGETS = {"minutes", "updates", "steps"}
 MAX_POOL_BYTES = 16 * 2**30
+CREATURE_SCALE = 0.8  # so that a picture's corners reach about as far from its seed as the shipped lizard does
 PER_TARGET = ("facing", "scales")
 
 # Tables of further defaults in a shipped recipe. A shipped recipe that extends it does not get them.
@@ -112,7 +113,7 @@ class Recipe(Budgeted):
     facing: tuple[float | Side, ...] = ()
     """For each target, the way that its picture faces: a side, or degrees clockwise from right. It is turned to +x."""
     scales: tuple[Scale, ...] = ()
-    """For each target, its longer side as a share of `size`. By default all are 1."""
+    """For each target, its longer side as a share of `size`: by default 1, or 0.8 in the recipe `creature`."""
     init: str | None = None
     """A model whose weights to start from."""
     seed: Count
@@ -182,6 +183,8 @@ def load_recipe(source: FileName, **overrides: Any) -> Recipe:
         if not given.get("architecture"):
             defaults = _merged(defaults, own)
     if isinstance(given.get("init"), str):
+        if "targets" not in given:
+            defaults = _for_other_targets(defaults, ())
         task = given.get("task", defaults.get("task"))
         given = _merged(_inherited(load_model(given["init"]), task), given)
     recipe = _converted(source, _merged(defaults, given), Recipe)
@@ -251,7 +254,8 @@ def _for_other_targets(defaults: Mapping[str, Any], targets: Any) -> dict[str, A
     if kept.get("task") != "creature" or not isinstance(targets, list | tuple):
         return kept
     goal_channels = max(STEERING + len(targets), kept["architecture"]["goal_channels"])
-    return settings.merged(kept, {"architecture": {"goal_channels": goal_channels}})
+    scales = [CREATURE_SCALE] * len(targets)
+    return settings.merged(kept, {"architecture": {"goal_channels": goal_channels}, "scales": scales})
 
 
 def _fitting(large: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -268,7 +272,6 @@ def _fitting(large: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 def _inherited(model: Model, task: object) -> dict[str, Any]:
     """The keys that a model's weights were made for."""
     keys = {"targets": (), "size": model.size, "architecture": settings.plain(model.architecture)}
-    keys |= dict.fromkeys(PER_TARGET, ())
     earlier = model.training.get("recipe")
     if earlier and earlier["task"] == task:
         keys |= {"goals": earlier["goals"], "loss": {"waves": earlier["loss"]["waves"]}}
