@@ -23,6 +23,7 @@ class Layout:
     - "rgba": the visible cell. Every layout has it.
     - "identity": the number that the seed was planted with.
     - "switches": taught to be on or off, by that number.
+    - "brake": taught to hold by how much a walker that meets another should fall short of its command.
     - "place": taught to hold the cell's (x, y) in the body, from -1 to 1 across the target.
     - "heading": the cosine and sine of the way that the body faces. The place is then ahead and to the right.
     - "offset": in a body that turns, the place along the grid's own axes.

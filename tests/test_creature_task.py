@@ -57,6 +57,13 @@ def test_own_pictures_start_from_the_shipped_creature_unless_the_network_is_anot
     assert load_recipe("creature", targets=[dart], architecture={"hidden": [32]}).init is None
 
 
+def test_own_pictures_are_drawn_smaller_unless_their_scales_are_given(dart):
+    assert load_recipe("creature", targets=[dart]).scales == (0.8,)
+    assert load_recipe("creature", targets=[dart], init="creature").scales == (0.8,)
+    assert load_recipe("creature", targets=[dart], scales=[1.0]).scales == (1.0,)
+    assert load_recipe("creature", init="creature").scales == ()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -79,7 +86,7 @@ def test_the_gradient_of_a_bodys_loss_is_its_slope():
     cells = Cells.from_grid(state, np.ones((6, 6), int))
     weights = Weights(guide=0.1, rest=0.02, overflow=0.3, switches=0.7, pull=5.0, turn_pull=0.3)
     form = Form(rng.random((8, 8, 4), np.float32))
-    term = BodyAt(form, Pose(3.2, 2.6, 40), 0.5, np.array([1.7]), 0.5, weights, Pose(3.5, 2, 45), whole=True)
+    term = BodyAt(form, Pose(3.2, 2.6, 40), 0.5, -0.5, np.array([1.7]), 0.5, weights, Pose(3.5, 2, 45), whole=True)
     gradient = term(cells).gradient
     for channel in range(20):
         nudge = np.zeros_like(cells.values)

@@ -1,12 +1,15 @@
 """What the kinship task asks of two bodies that meet."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from test_tasks import RECOGNISABLE, learned
+from test_tasks import RECOGNISABLE, learned, young
 
 import nca_gym
 from nca_gym.measure.protocol import grown
 from nca_gym.train import Sample, Trainer, load_recipe
+from nca_gym.train.lessons import Outcome
 from nca_gym.train.tasks.kinship import Encounter
 from nca_gym.train.tasks.locomotion import Walker
 
@@ -44,15 +47,27 @@ def test_only_a_fused_pair_is_asked_to_stay_one_when_it_is_pulled(task, body):
     assert asked(task, body, (1, 1), 12, parting=True)[1] > 15
 
 
-def test_a_lost_identity_is_given_back_before_a_lesson(task, body):
-    cells = asked(task, body, (0, 1), 12)[0].cells
-    np.testing.assert_array_equal(cells.values[:, 6], cells.owners - 1)
+def test_a_body_that_holds_the_other_identity_gets_its_own_back(task, body):
+    pair = [Walker(np.array([32.0, 32.0]), task.code(0), np.zeros(2), identity=identity) for identity in (0.0, 1.0)]
+    owners = np.where(body.x > np.median(body.x), 2, 1).astype(np.int32)
+    cells = task.switch.marked(body._replace(owners=owners), 1.0)
+    kept = task.keep(Outcome(cells, 0.0, 0.0), Encounter(pair, turning_age=1000)).cells
+    np.testing.assert_array_equal(kept.values[:, 6], kept.owners - 1)
+    np.testing.assert_array_equal(kept.values[:, 7], kept.owners - 1.5)
 
 
-def test_it_learns_the_image_and_the_identity():
-    model = learned("kinship", 300, lessons={"identities": [0.3, 0.3], "fresh": 0.3})
-    world = nca_gym.World(model, 32, 32)
-    world.plant(16, 16, identity=0.3)
-    world.step("stay", 24)
-    assert nca_gym.Shape(model.target).error(world.cells) < RECOGNISABLE
-    assert world.cells.mature().values[:, model.layout["identity"]].mean() == pytest.approx(0.3, abs=0.1)
+def test_one_identity_given_twice_is_refused():
+    with pytest.raises(nca_gym.InputError, match="two different numbers"):
+        Trainer.new(load_recipe("kinship", updates=1, lessons={"identities": [0.3, 0.3]}))
+
+
+def test_it_learns_the_image():
+    model = learned("kinship", 300, lessons={"fresh": 0.3})
+    assert nca_gym.Shape(model.target).error(young(model, "stay").cells) < RECOGNISABLE
+
+
+def test_the_studys_model_holds_both_identities():
+    model = nca_gym.load_model(Path(__file__).parents[1] / "training/results/identity/models/kinship.safetensors")
+    for identity in (0.0, 1.0):
+        held = grown(model, "stay", identity=identity).cells.mature().values[:, model.layout["identity"]]
+        assert held.mean() == pytest.approx(identity, abs=0.05)

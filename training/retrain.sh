@@ -29,7 +29,7 @@ nca-gym train identity-c-steady --init runs/identity-c-split/model.safetensors; 
 
 # The two further models of the press trial.
 nca-gym train scene-control --init locomotion --updates 16000
-nca-gym train kinship --init scene --updates 6000 --set lessons.forgotten=10
+nca-gym train kinship --init scene
 for name in scene-control kinship; do
     cp "runs/$name/model.safetensors" "training/results/identity/models/$name.safetensors"
 done

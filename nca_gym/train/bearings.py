@@ -33,15 +33,6 @@ def creature_layout(channels: int, waves: int, quiet: int) -> Layout:
     return layout.with_run("quiet", channels - quiet, quiet)
 
 
-@kernel
-def switch_for(identity: float) -> float:
-    """-0.5 for the identity 0.5, and 0.5 for 1.
-
-    A newborn cell starts at 0, which favours neither, so a sign is passed on where the identity itself would fade.
-    """
-    return 2 * (identity - 0.75)
-
-
 def believed_pose(cells: Cells, radius: float) -> Pose:
     """What a body's cells say, on average. Unlike a centroid, a missing part does not move it. One must be mature."""
     _, position, heading = _averages(cells.places, cells.values, radius)
@@ -68,6 +59,8 @@ class BodyAt:
     form: Form
     pose: Pose
     identity: float
+    switch: float
+    """What the channel "switches" should hold."""
     waves: np.ndarray
     weight: float
     """Of the shape error, and of all else."""
@@ -90,6 +83,7 @@ class BodyAt:
             self.pose.position,
             direction(self.pose.heading),
             self.identity,
+            self.switch,
             radius,
             self.waves,
             self.weights,
@@ -128,6 +122,7 @@ def _grade(
     position: complex,
     heading: complex,
     identity: float,
+    switch: float,
     radius: float,
     waves: np.ndarray,
     weights: Weights,
@@ -140,7 +135,7 @@ def _grade(
     """
     wrong = covered = guided = switched = rest = overflow = 0.0
     slope = scale * weights.guide
-    switch = WAVES + 4 * len(waves)
+    switch_channel = WAVES + 4 * len(waves)
     for i in range(len(places)):
         offset = complex(places[i, 0], places[i, 1]) - position
         place = offset * heading.conjugate()
@@ -160,8 +155,8 @@ def _grade(
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave, sines, slope)
             guided += _hold_pair(values, gradient, i, WAVES + 4 * wave + 2, cosines, slope)
 
-        switched += _hold(values, gradient, i, switch, switch_for(identity), scale * weights.switches)
-        for channel in range(switch + 1, values.shape[1]):
+        switched += _hold(values, gradient, i, switch_channel, switch, scale * weights.switches)
+        for channel in range(switch_channel + 1, values.shape[1]):
             rest += _hold(values, gradient, i, channel, 0.0, scale * weights.rest)
             if abs(values[i, channel]) > LIMIT:
                 excess = values[i, channel] - math.copysign(LIMIT, values[i, channel])

@@ -12,16 +12,16 @@ from nca_gym.formats.settings import Amount, PositiveAmount, PositiveCount, Shar
 from nca_gym.measure.gaps import Wall
 from nca_gym.measure.pose import Form, Pose, direction, turn_between
 from nca_gym.model import STEERING, STEPS_PER_MOVE
-from nca_gym.train.bearings import IDENTITY, BodyAt, Weights, believed_pose, creature_layout, switch_for
+from nca_gym.train.bearings import IDENTITY, BodyAt, Weights, believed_pose, creature_layout
 from nca_gym.train.bridges import bridged
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
+from nca_gym.train.switch import Switch
 from nca_gym.train.tasks import steering
 from nca_gym.train.tasks.base import PlannedTask, Sample, anywhere_in, between, is_alive, spell_ends
 from nca_gym.train.tasks.hazards import cut, wall_ahead
 from nca_gym.train.tasks.scene import IDENTITIES
 from nca_gym.train.tasks.steering import Driven
-from nca_gym.train.terms import Hold
 
 SWITCH_RATES = (0.0, 0.0, 0.0, 0.1, 0.3, 1.0)  # chance of a new command each move
 JITTERY = 0.08  # the share of habits with a new command each step
@@ -34,9 +34,7 @@ OVERGROWN = 4.0  # the shape error at which a body leaves the pool however latel
 LOST = 1.0  # and once it has had time to grow
 SOUND = 0.25  # the shape error below which a body may be disturbed
 FUSED = 0.1  # target sizes between two bodies at which a meeting has failed
-NUDGED = 0.02  # the share of lessons that start with a weakened or strengthened switch, so that it learns to come back
-NUDGES = (0.3, 1.4)  # the least and largest factor
-INFANCY = {1: 0.2, 2: 0.05, 4: 0.0125}  # a seed's first steps, and the weight of each cell's switch there
+NUDGED = 0.02  # the share of lessons that start with a nudged switch
 MOST_DEBT = np.array([1.0, 1.0, 3.0])  # cells and degrees
 
 
@@ -119,6 +117,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         _check(recipe, self.settings, len(targets))
         self.goal_names = list(targets)
         self.forms = [Form(bridged(target)) for target in targets.values()]
+        self.switch = Switch(self.layout, IDENTITIES)
         self.size = recipe.size
         self.growth_steps = self.settings.growth * recipe.size
         largest = max(np.count_nonzero(target[..., ALPHA]) for target in targets.values())
@@ -166,7 +165,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
             notes = Situation(notes.bodies[:1])
             cells = cells.where(cells.owners == 1)
         if len(notes.bodies) == 1:
-            cells = self._reminded(cells, notes.bodies[0].identity)
+            cells = self.switch.reminded(cells, notes.bodies[0].identity)
         return self._centred(cells, notes)
 
     def _makes_way(self, notes: Situation, moves: int, rng: np.random.Generator) -> bool:
@@ -187,12 +186,9 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         return body, Cells.facing_seed(self.layout, x, y, owner, identity, pose.heading)
 
     def _infancy(self, identity: float) -> list[Check]:
-        """Checks on a seed's first steps. One that dies has no gradient, and a lost identity cannot be found again."""
-        checks = [Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, [ALPHA])]
-        for step, weight in INFANCY.items():
-            term = Hold(self.layout["switches"], switch_for(identity), weight * self.settings.switches)
-            checks.append(Check(step, terms=[term]))
-        return checks
+        """Checks on a seed's first steps. One that dies has no gradient."""
+        opaque = Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, [ALPHA])
+        return [opaque, *self.switch.infancy(identity, self.settings.switches)]
 
     def _unsettled(self, notes: Situation, cells: Cells, moves: int, rng: np.random.Generator) -> Cells:
         """The cells, now and then nudged, cut or with a neighbour. The notes change in place."""
@@ -203,9 +199,7 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         if notes.hindered:
             return cells
         if rng.random() < NUDGED:
-            values = cells.values.copy()
-            values[:, self.layout["switches"]] *= anywhere_in(NUDGES, rng)
-            cells = cells._replace(values=values)
+            cells = self.switch.nudged(cells, rng)
         settings = self.settings
         if spell_ends(moves * settings.new_habit, body.habit_age, rng):
             self._new_habit(body, rng)
@@ -282,7 +276,9 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
     def _term(self, body: Driven, weight: float, hindered: bool) -> BodyAt:
         aim = Pose(*(body.debt + body.pose).tolist())
         form = self.forms[body.form]
-        return BodyAt(form, body.pose, body.identity, self.periods, weight, self.weights, aim, whole=not hindered)
+        switch = self.switch.value_for(body.identity)
+        whole = not hindered
+        return BodyAt(form, body.pose, body.identity, switch, self.periods, weight, self.weights, aim, whole)
 
     def _locate(self, body: Driven, cells: Cells, hindered: bool) -> bool:
         """Note where the body really is, so that old error is not learned as blur. Returns whether to keep it."""
@@ -305,16 +301,6 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         if body.calm < self.growth_steps:
             return wrong + missing < OVERGROWN
         return wrong + missing < (LOST if body.calm < SLOW_HEALING * self.growth_steps else self.settings.hopeless)
-
-    def _reminded(self, cells: Cells, identity: float) -> Cells:
-        """The cells with their identity put back if they hold the other, since nothing else could tell them."""
-        switch = switch_for(identity)
-        if switch * cells.values[:, self.layout["switches"]].mean() > 0:
-            return cells
-        values = cells.values.copy()
-        values[:, IDENTITY] = identity
-        values[:, self.layout["switches"]] = switch
-        return cells._replace(values=values)
 
     def _is_over(self, notes: Situation) -> bool:
         """Whether the first body has left its wall or its neighbour behind, or has had long enough."""

@@ -9,21 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from nca_gym.channels import ALPHA
+from nca_gym.channels import ALPHA, Layout
 from nca_gym.engine import Cells
 from nca_gym.errors import InputError
 from nca_gym.formats.settings import Amount, PositiveAmount, PositiveCount, Share
 from nca_gym.train.lessons import Check, Lesson, Outcome
 from nca_gym.train.recipe import Recipe
+from nca_gym.train.switch import Switch
 from nca_gym.train.tasks.base import Sample, between, is_alive, typed_notes
 from nca_gym.train.tasks.locomotion import Locomotion, LocomotionSettings, Walker
 from nca_gym.train.tasks.scene import OWNERS, side_by_side
 from nca_gym.train.terms import Hold
 
-FUSED = 0.1  # target sizes between two like bodies, under which they are one
+FUSED = 0.2  # target sizes between two like bodies, under which they are one
 PARTED = 1.1  # target sizes between two bodies that are walking away, at which their meeting is over
-FASTEST_CORRECTION = 1.0  # cells a move by which a pair is asked to make up a wrong distance
+FASTEST_RETREAT = 0.5  # cells a move at which an unlike body that has come too close is asked to back off
 LEAST_MASS = 0.2  # of the target's: a pair in which one has less leaves the pool
+MOST_CELLS = 2.4  # for each visible cell of the target. A faint flood has little shape error, so it is counted.
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ class KinshipSettings(LocomotionSettings):
     """Each seed draws one of the two."""
     identity_weight: Amount
     """Of a cell's squared error from its identity, as a multiple of that of its colour."""
-    nudge: Share
-    """The most by which a lone body's identity is put wrong before a lesson, so that it learns to come back."""
-    forgotten: Amount
-    """The mean error of a body's identity above which it is put right before a lesson."""
+    switches: Amount
+    """The same for the channel after the identity's, whose sign holds it."""
+    brake: Amount
+    """The same for the next, which tells a whole body by how much to fall short of its command."""
+    nudged: Share
+    """The share of lessons on a lone body that start with that sign weakened or strengthened."""
     meet: Share
     """The share of lessons on an intact body that bring it a neighbour."""
     alike: Share
@@ -48,6 +52,8 @@ class KinshipSettings(LocomotionSettings):
     """The most steps for which they are then steered away."""
     pair_moves: tuple[PositiveCount, PositiveCount]
     """The least and most moves in a lesson on two bodies."""
+    pair_guide: Amount
+    """Further weight of the cells' places in such a lesson. Asked only for colours, bodies blur and do not halt."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,19 @@ class Kinship(Locomotion):
 
     def __init__(self, recipe: Recipe, targets: dict[str, np.ndarray]) -> None:
         super().__init__(recipe, targets)
-        if self.velocity_axes is None or "identity" not in self.layout:
-            raise InputError('the kinship task needs the encoder "fixed" and an identity_channel')
+        if self.velocity_axes is None:
+            raise InputError('the kinship task needs the encoder "fixed"')
+        if len(set(self.settings.identities)) < 2:
+            raise InputError("lessons.identities must be two different numbers")
+        self.switch = Switch(self.layout, self.settings.identities)
         self._inverse_spread = np.linalg.pinv(np.cov(self.shape.visible.T, bias=True))
+
+    def plan_layout(self, recipe: Recipe) -> Layout:
+        layout = super().plan_layout(recipe)
+        if "identity" not in layout:
+            raise InputError("the kinship task needs an identity_channel")
+        layout = layout.with_run("switches", layout["identity"].stop, 1)
+        return layout.with_run("brake", layout["switches"].stop, 1)
 
     def read_notes(self, stored: dict[str, Any]) -> Walker | Encounter:
         return typed_notes(stored, Encounter if "pair" in stored else Walker)
@@ -90,48 +106,45 @@ class Kinship(Locomotion):
         self, walker: Walker, moves: int, rng: np.random.Generator, owner: int | None = None
     ) -> tuple[np.ndarray, list[Check]]:
         codes, checks = super().walk(walker, moves, rng, owner)
-        identity = Hold(self.layout["identity"], walker.identity, checks[0].weight * self.settings.identity_weight)
-        return codes, [check._replace(terms=[*check.terms, identity]) for check in checks]
+        weight = checks[0].weight
+        identity = Hold(self.layout["identity"], walker.identity, weight * self.settings.identity_weight)
+        switch = self.switch.hold(walker.identity, weight * self.settings.switches)
+        return codes, [check._replace(terms=[*check.terms, identity, switch]) for check in checks]
 
     def plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, Any]:
         if sample is None:
-            return super().plan(sample, rng)
-        sample = self._reminded(sample)
+            return self._plan_alone(sample, rng)
         if isinstance(sample.memory, Encounter):
             return self._plan_encounter(sample, rng)
         if sample.memory.intact and rng.random() < self.settings.meet:
             return self._plan_encounter(self._introduce(sample, rng), rng)
-        nudge = self.settings.nudge * rng.uniform(-1, 1) * rng.random()
-        return super().plan(sample._replace(cells=self._with_identity_changed(sample.cells, nudge)), rng)
+        if rng.random() < self.settings.nudged:
+            sample = sample._replace(cells=self.switch.nudged(sample.cells, rng))
+        return self._plan_alone(sample, rng)
 
     def keep(self, outcome: Outcome, notes: Walker | Encounter) -> Sample | None:
         if isinstance(notes, Encounter):
             return self._keep_encounter(outcome, notes)
-        return super().keep(outcome, notes)
+        sample = super().keep(outcome, notes)
+        if sample is None or self._has_flooded(sample.cells):
+            return None
+        return sample._replace(cells=self.switch.reminded(sample.cells, notes.identity))
 
-    def _reminded(self, sample: Sample) -> Sample:
-        """With its identity given back to each body that has lost it. Otherwise the rule can only learn their mean."""
-        walkers = sample.memory.pair if isinstance(sample.memory, Encounter) else [sample.memory]
-        channel = self.layout["identity"]
-        values = sample.cells.values.copy()
-        for owner, walker in enumerate(walkers, start=1):
-            own = sample.cells.owners == owner
-            if np.abs(values[own, channel] - walker.identity).mean() > self.settings.forgotten:
-                values[own, channel] = walker.identity
-        return sample._replace(cells=sample.cells._replace(values=values))
-
-    def _with_identity_changed(self, cells: Cells, change: float) -> Cells:
-        values = cells.values.copy()
-        values[:, self.layout["identity"]] += change
-        return cells._replace(values=values)
+    def _plan_alone(self, sample: Sample[Walker] | None, rng: np.random.Generator) -> tuple[Lesson, Walker]:
+        lesson, walker = super().plan(sample, rng)
+        infancy = self.switch.infancy(walker.identity, self.settings.switches) if lesson.fresh else []
+        checks = [self._with_brake(check, 0.0) if check.guide else check for check in lesson.checks]
+        return replace(lesson, checks=infancy + checks), walker
 
     def _introduce(self, host: Sample[Walker], rng: np.random.Generator) -> Sample[Encounter]:
         """Put a twin beside the host, with the same identity or the other one."""
         walker = replace(host.memory, switch=0.0)
         identity = walker.identity
+        twin = host.cells
         if rng.random() >= self.settings.alike:
-            identity = sum(self.settings.identities) - identity
-        twin = self._with_identity_changed(host.cells, identity - walker.identity)
+            first, second = self.settings.identities
+            identity = second if identity == first else first
+            twin = self.switch.marked(twin, identity)
         cells, shift = side_by_side(host.cells, twin, _unit(rng.standard_normal(2)), self.shape.size)
         pair = [walker, replace(walker, position=walker.position + shift, identity=identity)]
         return self._centred(cells, Encounter(pair, walker.age + between(self.settings.pressing, rng)))
@@ -142,6 +155,7 @@ class Kinship(Locomotion):
         first, second = (cells.mature().places.mean(axis=0) for cells in _bodies(sample.cells))
         command = _unit(first - second if encounter.is_parting else second - first)
         velocity = self._wanted_velocity(encounter, command, moves)
+        brake = 1 - velocity @ command
         pair = []
         codes = []
         checks = []
@@ -151,30 +165,40 @@ class Kinship(Locomotion):
             own_codes, own_checks = self.walk(walker, moves, rng, owner)
             pair.append(walker)
             codes.append(own_codes)
-            checks += own_checks
+            checks += [self._in_company(check, brake) for check in own_checks]
         return self.lesson(sample.cells, np.stack(codes, axis=1), checks, rng), replace(encounter, pair=pair)
+
+    def _in_company(self, check: Check, brake: float) -> Check:
+        """A check on one of two bodies, which is asked more firmly for its place."""
+        assert check.guide is not None
+        guided = slice(self.layout["place"].start, self.layout["identity"].start)
+        places = Hold(guided, check.guide, check.weight * self.settings.pair_guide)
+        return self._with_brake(check._replace(terms=[*check.terms, places]), brake)
+
+    def _with_brake(self, check: Check, brake: float) -> Check:
+        term = Hold(self.layout["brake"], brake, check.weight * self.settings.brake)
+        return check._replace(terms=[*check.terms, term])
 
     def _wanted_velocity(self, encounter: Encounter, command: np.ndarray, moves: int) -> np.ndarray:
         """What the first body should do under its command. The second should do the opposite."""
         first, second = encounter.pair
-        apart = encounter.apart
-        axis = _unit(apart)
-        distance = np.linalg.norm(apart)
-        if first.identity != second.identity:
-            room = distance - self.settings.contact / np.sqrt(axis @ self._inverse_spread @ axis + 1e-9)
-        elif distance < FUSED * self.shape.size:
-            return apart / (2 * moves)
-        else:
-            room = distance
-        allowed = max(room / (2 * moves), -FASTEST_CORRECTION)
-        return command - axis * max(command @ axis - allowed, 0)
+        are_alike = first.identity == second.identity
+        are_one = are_alike and np.linalg.norm(encounter.apart) < FUSED * self.shape.size
+        if encounter.is_parting and not are_one:
+            return command
+        if are_alike:
+            closing = encounter.apart / (2 * moves)
+            return closing / max(np.linalg.norm(closing), 1)
+        halting_distance = self.settings.contact / np.sqrt(command @ self._inverse_spread @ command + 1e-9)
+        room = encounter.apart @ command - halting_distance
+        return command * np.clip(room / (2 * moves), -FASTEST_RETREAT, 1)
 
     def _keep_encounter(self, outcome: Outcome, encounter: Encounter) -> Sample | None:
         """Both bodies while they are near, the first alone once they have parted, or nothing if it went wrong."""
         bodies = _bodies(outcome.cells)
         for walker, cells in zip(encounter.pair, bodies, strict=True):
             mass = cells.values[:, ALPHA].clip(0, 1).sum() / self.shape.mass
-            if not is_alive(cells) or not LEAST_MASS < mass < 1 + self.settings.hopeless:
+            if not is_alive(cells) or self._has_flooded(cells) or not LEAST_MASS < mass < 1 + self.settings.hopeless:
                 return None
             walker.position = self.believed_position(cells)
         first = encounter.pair[0]
@@ -182,14 +206,24 @@ class Kinship(Locomotion):
         if encounter.is_parting and distance > PARTED:
             return self._keep_alone(outcome, bodies[0], first)
         if first.age < encounter.turning_age + self.settings.parting:
-            return self._centred(outcome.cells, encounter)
+            return self._centred(self._reminded(bodies, encounter), encounter)
         as_one = outcome.cells._replace(owners=np.ones_like(outcome.cells.owners))
         return self._keep_alone(outcome, as_one if distance < FUSED else bodies[0], first)
+
+    def _has_flooded(self, body: Cells) -> bool:
+        return len(body.owners) > MOST_CELLS * len(self.shape.visible)
 
     def _keep_alone(self, outcome: Outcome, cells: Cells, walker: Walker) -> Sample | None:
         """The body goes on at rest, since its notes hold a command that it was not to obey."""
         resting = replace(walker, code=self.code(self.goal_names.index("stay")), velocity=np.zeros(2))
-        return super().keep(outcome._replace(cells=cells), resting)
+        return self.keep(outcome._replace(cells=cells), resting)
+
+    def _reminded(self, bodies: list[Cells], encounter: Encounter) -> Cells:
+        """Both bodies, each with its own identity."""
+        first, second = (
+            self.switch.reminded(cells, walker.identity) for cells, walker in zip(bodies, encounter.pair, strict=True)
+        )
+        return first.overlaid(second)
 
     def _centred(self, cells: Cells, encounter: Encounter) -> Sample[Encounter]:
         shift = self.shift_to_centre(encounter.pair[0].position + encounter.apart / 2)
