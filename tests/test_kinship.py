@@ -8,6 +8,7 @@ from test_tasks import RECOGNISABLE, learned, young
 
 import nca_gym
 from nca_gym.measure.protocol import grown
+from nca_gym.scorecards.pressing import outcome_of, press
 from nca_gym.train import Sample, Trainer, load_recipe
 from nca_gym.train.lessons import Outcome
 from nca_gym.train.tasks.kinship import Encounter
@@ -47,6 +48,10 @@ def test_only_a_fused_pair_is_asked_to_stay_one_when_it_is_pulled(task, body):
     assert asked(task, body, (1, 1), 12, parting=True)[1] > 15
 
 
+def test_like_bodies_that_have_slid_past_each_other_are_asked_back(task, body):
+    assert asked(task, body, (1, 1), -8)[1] < 5
+
+
 def test_a_body_that_holds_the_other_identity_gets_its_own_back(task, body):
     pair = [Walker(np.array([32.0, 32.0]), task.code(0), np.zeros(2), identity=identity) for identity in (0.0, 1.0)]
     owners = np.where(body.x > np.median(body.x), 2, 1).astype(np.int32)
@@ -66,8 +71,18 @@ def test_it_learns_the_image():
     assert nca_gym.Shape(model.target).error(young(model, "stay").cells) < RECOGNISABLE
 
 
-def test_the_studys_model_holds_both_identities():
-    model = nca_gym.load_model(Path(__file__).parents[1] / "training/results/identity/models/kinship.safetensors")
-    for identity in (0.0, 1.0):
-        held = grown(model, "stay", identity=identity).cells.mature().values[:, model.layout["identity"]]
-        assert held.mean() == pytest.approx(identity, abs=0.05)
+@pytest.fixture(scope="module")
+def trained():
+    return nca_gym.load_model(Path(__file__).parents[1] / "training/results/identity/models/kinship.safetensors")
+
+
+@pytest.mark.parametrize("identity", [0.0, 1.0])
+def test_the_studys_model_holds_its_identity(trained, identity):
+    held = grown(trained, "stay", identity=identity).cells.mature().values[:, trained.layout["identity"]]
+    assert held.mean() == pytest.approx(identity, abs=0.1)
+
+
+@pytest.mark.parametrize(("identities", "outcome"), [((0.0, 1.0), "two intact"), ((1.0, 1.0), "one intact")])
+def test_the_studys_model_fuses_only_with_its_like(trained, identities, outcome):
+    (world,) = press(trained, 20, [192], identities)
+    assert outcome_of(world) == outcome

@@ -123,6 +123,11 @@ def test_scene_learns_from_meetings():
         ("growing", (), {"place": (4, 6), "waves": (6, 10)}),
         ("locomotion", ("velocity",), {"place": (4, 6), "quiet": (12, 16)}),
         ("scene", ("velocity",), {"place": (4, 6), "identity": (6, 7), "quiet": (12, 16)}),
+        (
+            "kinship",
+            ("velocity",),
+            {"place": (4, 6), "identity": (6, 7), "switches": (7, 8), "brake": (8, 9), "quiet": (12, 16)},
+        ),
         ("morphing", ("look",), {"place": (4, 6), "waves": (6, 14), "quiet": (22, 32)}),
         ("identity", (), {"switches": (4, 6), "identity": (16, 17)}),
         ("morphing-literal", ("look",), {}),

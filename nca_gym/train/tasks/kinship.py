@@ -39,7 +39,7 @@ class KinshipSettings(LocomotionSettings):
     brake: Amount
     """The same for the next, which tells a whole body by how much to fall short of its command."""
     nudged: Share
-    """The share of lessons on a lone body that start with that sign weakened or strengthened."""
+    """The share of lessons on a lone body that start with the identity's sign weakened or strengthened."""
     meet: Share
     """The share of lessons on an intact body that bring it a neighbour."""
     alike: Share
@@ -91,8 +91,8 @@ class Kinship(Locomotion):
 
     def plan_layout(self, recipe: Recipe) -> Layout:
         layout = super().plan_layout(recipe)
-        if "identity" not in layout:
-            raise InputError("the kinship task needs an identity_channel")
+        if "identity" not in layout or "place" not in layout:
+            raise InputError("the kinship task needs an identity_channel, and loss.guide above 0")
         layout = layout.with_run("switches", layout["identity"].stop, 1)
         return layout.with_run("brake", layout["switches"].stop, 1)
 
@@ -171,7 +171,7 @@ class Kinship(Locomotion):
     def _in_company(self, check: Check, brake: float) -> Check:
         """A check on one of two bodies, which is asked more firmly for its place."""
         assert check.guide is not None
-        guided = slice(self.layout["place"].start, self.layout["identity"].start)
+        guided = slice(self.layout["place"].start, self.layout["waves" if self.waves else "place"].stop)
         places = Hold(guided, check.guide, check.weight * self.settings.pair_guide)
         return self._with_brake(check._replace(terms=[*check.terms, places]), brake)
 

@@ -10,6 +10,7 @@ const MEANINGS = new Map([
   ["heading", "the way that the body faces"],
   ["offset", "the cell’s way from the body’s middle, along the grid"],
   ["switches", "on or off, by the identity"],
+  ["brake", "how hard the body brakes at another"],
   ["waves", "a wave across the body"],
   ["identity", "the seed’s identity"],
 ]);
