@@ -19,7 +19,6 @@ from nca_gym.envs.walker import WalkerEnv
 from nca_gym.envs.walking import time_to_walk
 from nca_gym.errors import checked_int
 from nca_gym.formats.files import FileName
-from nca_gym.measure.bodies import pieces, relative_masses
 from nca_gym.measure.pose import Pose, forms_of, reach_of, turn_between
 from nca_gym.measure.shape import Picture
 from nca_gym.model import Model
@@ -40,7 +39,6 @@ ROUTE = 2.1  # rooms for which time is allowed at half speed
 FIRST_MISS = 90.0  # at most, between the first heading and the way through the first gap
 FACING = 20.0
 
-MOST_DEBRIS = 0.03  # of the form's mass
 GHOST = 0.35  # the opacity of the picture of what a gate asks for
 
 DOOR_WORTH = 20.0
@@ -274,14 +272,7 @@ class CourseEnv(WalkerEnv):
             return bool((body.position - door.middle) @ door.way >= self.clearance)
         is_in_room = np.abs(body.position - self._place(door)).max() < self.room_side / 2
         is_facing = abs(turn_between(body.heading, door.heading)) <= FACING
-        return bool(is_in_room and is_facing and body.form == door.form and self._is_whole())
-
-    def _is_whole(self) -> bool:
-        if not self.body.intact:
-            return False
-        form = forms_of(self.model)[self.body.form]
-        heaviest = max(relative_masses(piece, form).sum() for piece in pieces(self.world.cells))
-        return self.body.mass - heaviest <= MOST_DEBRIS
+        return bool(is_in_room and is_facing and body.form == door.form and self.is_whole())
 
     def _worth(self) -> float:
         passage = self.episode

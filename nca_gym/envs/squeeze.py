@@ -17,7 +17,6 @@ from nca_gym.envs.walker import WalkerEnv
 from nca_gym.envs.walking import time_to_walk
 from nca_gym.errors import checked_int
 from nca_gym.formats.files import FileName
-from nca_gym.measure.bodies import pieces
 from nca_gym.model import Model
 
 GAPS = 3
@@ -29,7 +28,6 @@ SCATTER = (0.7, 1.0)  # how far the gaps and the start are from a wall that they
 ROUTE = 3.6  # the distance for which time is allowed
 CLEAR = 0.55  # this far from the middle of a wall, a body is clear of it
 
-MOST_DEBRIS = 0.03  # of the target's mass
 SPECK = 0.1  # of the body's greatest mass: so little tissue does not regrow
 
 # In cells.
@@ -151,7 +149,7 @@ class SqueezeEnv(WalkerEnv):
         super().update_episode()
         tour = self.episode
         tour.greatest_mass = max(tour.greatest_mass, self.body.mass)
-        if tour.passed < GAPS and self._is_whole_behind(tour.next_gap):
+        if tour.passed < GAPS and self._is_behind(tour.next_gap, self.body.position) and self.is_whole():
             tour.passed += 1
         worth_before = tour.worth
         self._measure_tour()
@@ -220,12 +218,6 @@ class SqueezeEnv(WalkerEnv):
         """Whether (..., 2) points are in the room behind a gap."""
         offsets = (points - self.crossing) * gap.room
         return (offsets[..., 0] > 0) & (offsets[..., 1] > 0)
-
-    def _is_whole_behind(self, gap: Gap) -> bool:
-        if not (self.body.intact and self._is_behind(gap, self.body.position)):
-            return False
-        heaviest = max(self.shape.measure(piece).mass for piece in pieces(self.world.cells))
-        return self.body.mass - heaviest <= MOST_DEBRIS
 
     def _measure_tour(self) -> None:
         tour = self.episode

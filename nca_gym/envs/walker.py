@@ -13,12 +13,14 @@ from nca_gym.envs.paths import Bounds, Polyline, directions
 from nca_gym.envs.views import View
 from nca_gym.envs.walking import HALF_TURN, body_readings, time_to_walk
 from nca_gym.envs.walls import RAY_LENGTH, RAYS, Walls, cast_rays
-from nca_gym.measure.pose import reach_of
+from nca_gym.measure.bodies import pieces, relative_masses
+from nca_gym.measure.pose import forms_of, reach_of
 from nca_gym.measure.shape import Shape, shape_of
 from nca_gym.measure.tracking import Track, Tracker, tracker_for
 from nca_gym.model import Control
 
 BODY_RADIUS = 0.75  # in target sizes: a whole body lies within this of its position
+MOST_DEBRIS = 0.03  # of the target's mass
 
 
 class WalkerEnv(NCAEnv):
@@ -63,6 +65,14 @@ class WalkerEnv(NCAEnv):
     def body(self) -> Track:
         """All of the world's cells, measured as one body."""
         return self.tracker.tracks[0]
+
+    def is_whole(self) -> bool:
+        """Whether the body is intact, with hardly any tissue outside its heaviest piece."""
+        if not self.body.intact:
+            return False
+        look = forms_of(self.model)[self.body.form] if self.model.turns else self.shape
+        heaviest = max(relative_masses(piece, look).sum() for piece in pieces(self.world.cells))
+        return bool(self.body.mass - heaviest <= MOST_DEBRIS)
 
     def add_organism(
         self, x: float, y: float, goal: str | None = None, identity: float | None = None, heading: float = 0.0

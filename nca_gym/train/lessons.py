@@ -31,6 +31,10 @@ class Check(NamedTuple):
     terms: Sequence[Term] = ()
     """Further terms of the loss. Each has its own weight."""
 
+    def with_terms(self, *terms: Term) -> "Check":
+        """The same check, with these terms after its own."""
+        return self._replace(terms=[*self.terms, *terms])
+
 
 @dataclass(frozen=True)
 class Lesson:

@@ -132,6 +132,11 @@ class Task(ABC, Generic[SettingsType, NotesType]):
         corner = self.centre - len(image) // 2
         return Picture(image, corner, corner)
 
+    def first_step(self, weight: float) -> Check:
+        """A seed's first step should leave it and its neighbours opaque. One that dies has no gradient."""
+        opaque = self.centred(np.ones((3, 3, 1), np.float32))
+        return Check(1, opaque, weight, [ALPHA])
+
     def shift_to_centre(self, position: np.ndarray) -> np.ndarray:
         """The whole cells (x, y) that take a position to the middle of the grid."""
         return self.centre - np.round(position).astype(int)

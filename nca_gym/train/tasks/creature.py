@@ -186,9 +186,8 @@ class Creature(PlannedTask[CreatureSettings, Situation]):
         return body, Cells.facing_seed(self.layout, x, y, owner, identity, pose.heading)
 
     def _infancy(self, identity: float) -> list[Check]:
-        """Checks on a seed's first steps. One that dies has no gradient."""
-        opaque = Check(1, self.centred(np.ones((3, 3, 1), np.float32)), self.settings.vigour, [ALPHA])
-        return [opaque, *self.switch.infancy(identity, self.settings.switches)]
+        """Checks on a seed's first steps."""
+        return [self.first_step(self.settings.vigour), *self.switch.infancy(identity, self.settings.switches)]
 
     def _unsettled(self, notes: Situation, cells: Cells, moves: int, rng: np.random.Generator) -> Cells:
         """The cells, now and then nudged, cut or with a neighbour. The notes change in place."""

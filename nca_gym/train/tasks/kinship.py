@@ -109,7 +109,7 @@ class Kinship(Locomotion):
         weight = checks[0].weight
         identity = Hold(self.layout["identity"], walker.identity, weight * self.settings.identity_weight)
         switch = self.switch.hold(walker.identity, weight * self.settings.switches)
-        return codes, [check._replace(terms=[*check.terms, identity, switch]) for check in checks]
+        return codes, [check.with_terms(identity, switch) for check in checks]
 
     def plan(self, sample: Sample | None, rng: np.random.Generator) -> tuple[Lesson, Any]:
         if sample is None:
@@ -173,11 +173,10 @@ class Kinship(Locomotion):
         assert check.guide is not None
         guided = slice(self.layout["place"].start, self.layout["waves" if self.waves else "place"].stop)
         places = Hold(guided, check.guide, check.weight * self.settings.pair_guide)
-        return self._with_brake(check._replace(terms=[*check.terms, places]), brake)
+        return self._with_brake(check.with_terms(places), brake)
 
     def _with_brake(self, check: Check, brake: float) -> Check:
-        term = Hold(self.layout["brake"], brake, check.weight * self.settings.brake)
-        return check._replace(terms=[*check.terms, term])
+        return check.with_terms(Hold(self.layout["brake"], brake, check.weight * self.settings.brake))
 
     def _wanted_velocity(self, encounter: Encounter, command: np.ndarray, moves: int) -> np.ndarray:
         """What the first body should do under its command. The second should do the opposite."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nca_gym.channels import ALPHA
 from nca_gym.engine import Cells
 from nca_gym.errors import InputError
 from nca_gym.formats.settings import Amount, PositiveAmount, PositiveCount, Share
@@ -101,9 +100,7 @@ class Locomotion(PlannedTask[LocomotionSettings]):
             walker = self.newborn(rng)
             moves = between(self.settings.first_moves, rng)
             cells = self.seed(walker.identity)
-            # A seed that dies has no gradient, so it is kept well clear of that under every goal.
-            opaque = self.centred(np.ones((3, 3, 1), np.float32))
-            early_checks = [Check(1, opaque, self.settings.vigour, [ALPHA])]
+            early_checks = [self.first_step(self.settings.vigour)]
         else:
             walker = replace(sample.memory)
             moves = between(self.settings.moves, rng)
