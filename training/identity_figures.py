@@ -18,7 +18,7 @@ from nca_gym.viz.frames import to_rgb
 ERROR = "mean squared error from two ideal lizards"
 DISTANCE = "distance between the seeds in x (cells)"
 BOX_SHIFT = "shift of the bounding box's corner (cells)"
-CROP = np.s_[30:105, 75:150]
+VIEW = np.array([(75, 30), (150, 105)])  # the corners (x, y) of the least that a picture shows
 
 
 def save_figures(results: Results, models: dict[Run, Model], folder: Path) -> None:
@@ -64,7 +64,7 @@ def _worst_scenes(results: Results, models: dict[Run, Model], procedures: list[s
         for axes, run in zip(row_panels, row, strict=False):
             scenes = close_scenes(results[run])
             worst = scenes[scenes["error"].argmax()]
-            axes.imshow(Performance(_setting(worst).scene(), models[run]).advance().world.render()[CROP])
+            _show(axes, Performance(_setting(worst).scene(), models[run]).advance().world.render())
             title = f"{run.variant}, {run.procedure}, seed {run.seed}\n{worst['fate_1']}, {worst['fate_2']}"
             axes.set_title(title, fontsize=9)
     return figure
@@ -119,7 +119,7 @@ def _figures_3_and_9(results: Results, models: dict[Run, Model]) -> Figure:
         pictures[title] = performance.advance(step - performance.world.time).world.render()
     *panels, curves = figure.subplots(1, 5)
     for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
-        axes.imshow(picture[CROP])
+        _show(axes, picture)
         axes.set(xticks=[], yticks=[])
         axes.set_title(title, fontsize=10)
     steps = range(10, 1001, 10)
@@ -129,6 +129,15 @@ def _figures_3_and_9(results: Results, models: dict[Run, Model]) -> Figure:
     curves.set(xlabel="step of that scene", ylabel="mean squared error")
     curves.legend(fontsize=8)
     return figure
+
+
+def _show(axes: Axes, picture: np.ndarray) -> None:
+    """The part of a scene's picture that is round the seeds, widened to take in all tissue."""
+    tissue = np.argwhere((picture < 255).any(axis=-1))[:, ::-1]
+    places = np.concatenate([VIEW, tissue])
+    left, top = places.min(axis=0)
+    right, bottom = places.max(axis=0)
+    axes.imshow(picture[top : bottom + 1, left : right + 1])
 
 
 def _intact_displacements(rows: np.ndarray) -> np.ndarray:

@@ -90,7 +90,8 @@ def _table_2(results: Results) -> list[str]:
         for runs in product(*(of_runs(results, "literal", variant) for variant in pair)):
             effects.append(vargha_delaney(*(where(table_1(rows), distance=distance)["error"] for rows in runs)))
         spread = [f"{effect:.2f}" for effect in np.percentile(effects, [0, 50, 100])]
-        lines.append([distance, " / ".join(pair), *spread, PAPERS_EFFECTS.get((distance, *pair), "not significant")])
+        papers = PAPERS_EFFECTS.get((distance, *pair))
+        lines.append([distance, " / ".join(pair), *spread, f"{papers:.2f}" if papers else "not significant"])
     return [
         "## The paper's Table 2, by the literal procedure",
         "Vargha–Delaney A: the chance that the first variant's error is the larger. The paper has one pair of runs\n"
