@@ -46,9 +46,11 @@ def _runs(results: Results, procedures: list[str]) -> Figure:
                 axes.errorbar(number + 0.1, mean.value, [[mean.value - mean.low], [mean.high - mean.value]], fmt="k_")
             axes.set(xticks=range(3), xticklabels=["A: no\nidentity", "B: one", "C: three"], xlim=(-0.5, 2.5))
             axes.set_title(measure.name, fontsize=10)
-            axes.set_ylim(bottom=0)
             if measure.is_share:
+                axes.set_ylim(bottom=0)
                 axes.yaxis.set_major_formatter(PercentFormatter(1))
+            else:
+                axes.set_yscale("log")
     return figure
 
 
@@ -89,6 +91,8 @@ def _figures_4_to_8(results: Results) -> Figure:
     _boxes(panels["7"], nine, "error", by_offset=True)
     panels["7"].set(title="Figure 7", xlabel="second seed's y less the first's (cells), at distance 9", ylabel=ERROR)
     _boxes(panels["8"], close, "box_shift").set(title="Figure 8", xlabel=DISTANCE, ylabel=BOX_SHIFT)
+    for name in "4567":
+        panels[name].set_yscale("log")  # a flood's error is thousands of times a lizard's
     return figure
 
 
@@ -98,7 +102,7 @@ def _figures_10_and_11(results: Results) -> Figure:
     rows = seed_study(np.concatenate(of_runs(results, "literal", "C")))
     groups = {f"first seed {first:g}": where(rows, identity_1=first) for first in np.unique(rows["identity_1"])}
     left, right = figure.subplots(1, 2)
-    _boxes(left, groups, "error").set(title="Figure 10", xlabel=DISTANCE, ylabel=ERROR)
+    _boxes(left, groups, "error").set(title="Figure 10", xlabel=DISTANCE, ylabel=ERROR, yscale="log")
     _boxes(right, groups, "box_shift").set(title="Figure 11", xlabel=DISTANCE, ylabel=BOX_SHIFT)
     return figure
 

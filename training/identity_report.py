@@ -68,7 +68,7 @@ def _variants(results: Results, procedure: str) -> list[str]:
 def _compared(measure: Measure, results: Results, procedure: str) -> list[str]:
     values = [measure.values(results, procedure, variant) for variant in VARIANTS]
     means = [measure.mean(runs).text(measure.style) for runs in values]
-    style = "+.1%" if measure.is_share else ".2f"
+    style = "+.1%" if measure.is_share else ".3g"
     contrasts = [measure.contrast(later, earlier).text(style) for earlier, later in combinations(values, 2)]
     return [measure.name, *means, *contrasts]
 
